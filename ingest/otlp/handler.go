@@ -1,0 +1,13 @@
+// Package otlp receives one write protocol.
+package otlp
+
+import (
+	"net/http"
+
+	"github.com/salar/salar/ingest"
+)
+
+// NewHandler returns the protocol's endpoint.
+func NewHandler(*ingest.Receiver) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotImplemented) })
+}

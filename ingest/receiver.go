@@ -1,0 +1,67 @@
+// Package ingest holds what the write protocols share: reading a body within its limits, the
+// budget on memory in flight, committing to the store in bounded instalments, and metrics.
+package ingest
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/salar/salar/storage/series"
+)
+
+// The defaults of Options.
+const (
+	DefaultMaxBodyBytes  = 64 << 20
+	DefaultInFlightBytes = 256 << 20
+)
+
+// Options are the settings of every write protocol. The zero value is right for production.
+type Options struct {
+	// MaxBodyBytes limits a request's body, both before and after decompression.
+	MaxBodyBytes int64
+	// InFlightBytes limits the memory of all the requests in progress. Only the oldest of them may
+	// go past it, so that a request within MaxBodyBytes always gets its turn.
+	InFlightBytes int64
+	// DropResourceAttributes names the OTLP resource attributes that are not stored. Nil drops
+	// those that may hold secrets; an empty list drops none.
+	DropResourceAttributes []string
+}
+
+func (o Options) withDefaults() *Options {
+	o.MaxBodyBytes = cmp.Or(o.MaxBodyBytes, DefaultMaxBodyBytes)
+	o.InFlightBytes = cmp.Or(o.InFlightBytes, DefaultInFlightBytes)
+	if o.DropResourceAttributes == nil {
+		o.DropResourceAttributes = []string{"process.command_args", "process.command_line"}
+	}
+	o.DropResourceAttributes = slices.Clone(o.DropResourceAttributes)
+	return &o
+}
+
+// Receiver is the state that all of a server's write handlers share.
+type Receiver struct {
+	store   *series.Store
+	options atomic.Pointer[Options]
+	budget  budget
+	buffers bufferPool
+	codecs  *codecs
+	metrics *metrics
+}
+
+// NewReceiver returns a receiver that writes to the store. The registerer may be nil.
+func NewReceiver(store *series.Store, opts Options, reg prometheus.Registerer) *Receiver {
+	r := &Receiver{store: store, codecs: newCodecs()}
+	r.budget.patience, r.budget.grace = defaultPatience, defaultGrace
+	r.metrics = newMetrics(reg, &r.budget)
+	r.SetOptions(opts)
+	return r
+}
+
+// SetOptions replaces the options, for the requests that begin afterwards.
+func (r *Receiver) SetOptions(opts Options) {
+	filled := opts.withDefaults()
+	r.options.Store(filled)
+	r.budget.setLimit(filled.InFlightBytes)
+}
