@@ -1,0 +1,54 @@
+package scan
+
+import (
+	"math"
+	"slices"
+
+	"github.com/prometheus/prometheus/model/value"
+
+	"github.com/salar/salar/storage/codec"
+)
+
+// Increase returns how far a counter rose from one sample to the next. A fall is a reset, after
+// which the counter rose from zero.
+func Increase(previous, current float64) float64 {
+	if current < previous {
+		return current
+	}
+	return current - previous
+}
+
+// IsStale reports whether sample i is a stale marker.
+func IsStale(s *codec.Samples, i int) bool {
+	if len(s.H) > 0 {
+		switch h := s.H[i]; {
+		case h.Int != nil:
+			return value.IsStaleNaN(h.Int.Sum)
+		case h.Float != nil:
+			return value.IsStaleNaN(h.Float.Sum)
+		}
+	}
+	return value.IsStaleNaN(s.V[i])
+}
+
+// DropStale removes the stale markers, in place.
+func DropStale(s *codec.Samples) {
+	if len(s.H) == 0 && !slices.ContainsFunc(s.V, func(v float64) bool { return math.Float64bits(v) == value.StaleNaN }) {
+		return
+	}
+	kept := 0
+	for i := range s.T {
+		if IsStale(s, i) {
+			continue
+		}
+		s.T[kept], s.V[kept] = s.T[i], s.V[i]
+		if len(s.ST) > 0 {
+			s.ST[kept] = s.ST[i]
+		}
+		if len(s.H) > 0 {
+			s.H[kept] = s.H[i]
+		}
+		kept++
+	}
+	*s = s.Slice(0, kept)
+}
