@@ -1,0 +1,75 @@
+// Package folder knows the data folder: what lies where, who holds it, and how full its disk is.
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// The entries of a data folder.
+const (
+	// Store holds the engine's files.
+	Store = "store"
+	// Checkpoint holds links to the store's files while a backup reads them.
+	Checkpoint = "checkpoint"
+	// Restoring is renamed to Store once a restore is whole.
+	Restoring = "restoring"
+	// LockFile is held by the one process that uses the folder.
+	LockFile = "LOCK"
+)
+
+// Lock creates dir if need be, readable by its owner's group at most, and holds it until the
+// result is closed or the process ends.
+func Lock(fs vfs.FS, dir string) (io.Closer, error) {
+	if err := Create(fs, dir); err != nil {
+		return nil, err
+	}
+	lock, err := fs.Lock(fs.PathJoin(dir, LockFile))
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, fmt.Errorf("the folder %s is in use by another Salar process", dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("locking the folder %s: %w", dir, err)
+	}
+	return lock, nil
+}
+
+// Create makes dir and its missing parents so that they outlast a power cut.
+func Create(fs vfs.FS, dir string) error {
+	if exists, err := Exists(fs, dir); exists || err != nil {
+		return err
+	}
+	parent := fs.PathDir(fs.PathJoin(dir))
+	if parent != dir {
+		if err := Create(fs, parent); err != nil {
+			return err
+		}
+	}
+	if err := fs.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	return Sync(fs, parent)
+}
+
+// Exists reports whether there is a file or folder at path.
+func Exists(fs vfs.FS, path string) (bool, error) {
+	_, err := fs.Stat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Sync makes the names in dir durable.
+func Sync(fs vfs.FS, dir string) error {
+	f, err := fs.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

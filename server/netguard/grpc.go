@@ -1,0 +1,57 @@
+package netguard
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+)
+
+// watchdog cancels a gRPC call when it fires. It runs only while the server waits for the client.
+type watchdog struct {
+	*time.Timer
+	timeout time.Duration
+}
+
+type watchdogKey struct{}
+
+// WatchCall returns a context for a new gRPC call that ends if the client takes longer than
+// timeout over any one message. The server must have the options of CallWatchers.
+func WatchCall(ctx context.Context, timeout time.Duration) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	return context.WithValue(ctx, watchdogKey{}, watchdog{time.AfterFunc(timeout, cancel), timeout})
+}
+
+// CallWatchers returns the interceptors that go with WatchCall.
+func CallWatchers() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+			dog := ctx.Value(watchdogKey{}).(watchdog)
+			defer dog.Stop()
+			// A handler that reads its own message gets none here, and is watched to its end.
+			if request != nil {
+				dog.Stop()
+			}
+			return next(ctx, request)
+		}),
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+			dog := stream.Context().Value(watchdogKey{}).(watchdog)
+			dog.Stop()
+			return next(service, watchedStream{stream, dog})
+		}),
+	}
+}
+
+type watchedStream struct {
+	grpc.ServerStream
+	dog watchdog
+}
+
+func (s watchedStream) RecvMsg(m any) error { return s.watch(s.ServerStream.RecvMsg, m) }
+func (s watchedStream) SendMsg(m any) error { return s.watch(s.ServerStream.SendMsg, m) }
+
+func (s watchedStream) watch(move func(any) error, m any) error {
+	s.dog.Reset(s.dog.timeout)
+	defer s.dog.Stop()
+	return move(m)
+}
