@@ -224,6 +224,7 @@ func TestFaultsInTheServerLeaveTheEarlierBackup(t *testing.T) {
 func TestBrokenTransfersLeaveTheEarlierBackup(t *testing.T) {
 	fs, o := withBackup(t)
 	attempt := func(spoil func([]byte) io.Reader) error {
+		fs := powerCut(fs)
 		_, err := Take(fs, "/backups/a", func(request []byte) (io.ReadCloser, error) {
 			body, err := o.download(request)
 			return io.NopCloser(spoil(body)), err
