@@ -5,6 +5,7 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
 )
 
 // Errors that every engine reports alike.
@@ -12,9 +13,18 @@ var (
 	ErrNotFound = errors.New("not found")
 	ErrExists   = errors.New("already exists")
 	ErrCorrupt  = errors.New("stored data is corrupt")
+	// ErrInvalid marks a request that is malformed or past a limit; it changed nothing.
+	ErrInvalid = errors.New("invalid request")
+	// ErrUnavailable marks trouble with the storage itself, such as a full disk.
+	ErrUnavailable = errors.New("storage is unavailable")
 	// ErrStopScan ends a scan early when a visitor returns it; Scan then returns nil.
 	ErrStopScan = errors.New("stop the scan")
 )
+
+// Invalidf returns an error that wraps ErrInvalid.
+func Invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
 
 // Engine stores tables.
 type Engine interface {
@@ -41,23 +51,30 @@ type Table interface {
 	Tablets(ctx context.Context) ([]Tablet, error)
 }
 
-// Schema describes a table.
-type Schema struct {
-	Name     string
-	Families []Family
-	// Log declares that rows are written once, read only in recovery and dropped by prefix.
-	Log bool
-	// PartitionPrefix is the number of leading key bytes that most scans hold fixed.
-	PartitionPrefix int
-	// Conditional declares that the table takes conditional writes.
-	Conditional bool
+// Admin is an engine whose tables can be listed, changed and deleted.
+type Admin interface {
+	Engine
+	// Schemas returns the schemas of the tables whose names start with prefix, sorted by name.
+	Schemas(ctx context.Context, prefix string) ([]Schema, error)
+	// AlterTable passes change a copy of the schema and stores what it leaves. Families can be
+	// added, dropped with their cells, or given another GC rule, and Protected can be set.
+	AlterTable(ctx context.Context, name string, change func(*Schema) error) error
+	// DeleteTable removes a table and its rows. Open handles then fail with ErrNotFound.
+	DeleteTable(ctx context.Context, name string) error
 }
 
-// Family is a set of columns that share their storage settings.
-type Family struct {
-	Name string
-	// LocalityGroup names the families that are stored together.
-	LocalityGroup string
+// Described is a table that knows its present schema.
+type Described interface {
+	// Schema returns a value that is shared and must not be changed.
+	Schema() Schema
+}
+
+// Conditional is a table that can read and change a row in one atomic step.
+type Conditional interface {
+	// CheckAndMutate applies ifTrue if any cell of the row passes the predicate, else ifFalse.
+	CheckAndMutate(ctx context.Context, key []byte, predicate Filter, ifTrue, ifFalse []Mutation) (matched bool, err error)
+	// ReadModifyWrite applies the rules in order and returns each column's new cell, in scan order.
+	ReadModifyWrite(ctx context.Context, key []byte, rules []Modification) ([]Cell, error)
 }
 
 // VersionStep is the spacing of valid versions: Bigtable keeps microseconds to the millisecond.
@@ -69,47 +86,8 @@ type Cell struct {
 	Qualifier []byte
 	Version   int64
 	Value     []byte
-}
-
-// RowMutation is an ordered list of changes to one row.
-type RowMutation struct {
-	Key       []byte
-	Mutations []Mutation
-}
-
-// Op is the kind of a Mutation.
-type Op uint8
-
-// The kinds of mutation.
-const (
-	// SetCell writes Value at Version.
-	SetCell Op = iota
-	// DeleteVersion removes the column's cell at Version.
-	DeleteVersion
-	// DeleteRow removes every cell of the row.
-	DeleteRow
-)
-
-// Mutation is one change to a row.
-type Mutation struct {
-	Op        Op
-	Family    string
-	Qualifier []byte
-	Version   int64
-	Value     []byte
-}
-
-// Range is the row keys from Start up to, not including, End. An empty End has no bound.
-type Range struct{ Start, End []byte }
-
-// PrefixRange returns the keys that start with prefix.
-func PrefixRange(prefix []byte) Range {
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if prefix[i] != 0xff {
-			return Range{Start: prefix, End: append(prefix[:i:i], prefix[i]+1)}
-		}
-	}
-	return Range{Start: prefix}
+	// Label is set by the ApplyLabel filter.
+	Label string
 }
 
 // Scan selects cells.
@@ -118,6 +96,12 @@ type Scan struct {
 	Ranges []Range
 	// Families limits the scan to these; none means all.
 	Families []string
+	// Filter chooses among the cells of each row; nil keeps them all.
+	Filter Filter
+	// Reverse visits the last row first. The order of cells within a row stays the same.
+	Reverse bool
+	// Background marks a scan that reads its rows once, such as a merge: caches do not grow for it.
+	Background bool
 }
 
 // Tablet is a contiguous part of a table.
