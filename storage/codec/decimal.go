@@ -68,9 +68,13 @@ func findExponent(probes []float64, tolerance, limit float64) (best int, ok bool
 	return best, ok
 }
 
-// split fills the integers and corrections of the bit patterns, and counts the corrected.
+// split fills the integers of the bit patterns and counts those that need correcting. If any
+// does, it fills the corrections too.
 func (c decimal) split(integers, corrections, values []int64) (corrected int) {
 	integers, corrections = integers[:len(values)], corrections[:len(values)]
+	if c == (decimal{}) && splitWhole(integers, values) {
+		return 0
+	}
 	scale := math.Pow10(c.exponent)
 	var integer int64 // a value out of range repeats it, to disturb its neighbours least
 	for i, pattern := range values {
@@ -89,6 +93,18 @@ func (c decimal) split(integers, corrections, values []int64) (corrected int) {
 		corrected += oneIf(correction != 0)
 	}
 	return corrected
+}
+
+// splitWhole is the short way for the commonest column, whose values are all integers.
+func splitWhole(integers, values []int64) (ok bool) {
+	for i, pattern := range values {
+		integer := int64(fromBits(pattern))
+		if toBits(float64(integer)) != pattern {
+			return false
+		}
+		integers[i] = integer
+	}
+	return true
 }
 
 // join turns integers into uncorrected bit patterns, in place. It divides because only division

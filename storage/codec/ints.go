@@ -17,8 +17,12 @@ const (
 	listed
 )
 
-// minCoded is the fewest residuals that can repay the table of a prefix code.
-const minCoded = 20
+const (
+	// minCoded is the fewest residuals that can repay the table of a prefix code.
+	minCoded = 20
+	// A prefix code is not tried on a column that it could shorten by only a few bytes.
+	minSaving = 160
+)
 
 // appendInts writes a column of 1 to maxBlockSamples integers. The reader must know its length.
 func (e *Encoder) appendInts(dst []byte, values []int64) []byte {
@@ -58,8 +62,7 @@ func (e *Encoder) appendDense(dst []byte, values, residuals []int64, m model) []
 		if varintBits(residuals) < packedSize {
 			return appendVarints(m.appendHeader(dst, varints, values), residuals)
 		}
-	} else if width > 1 {
-		grain := chooseGrain(residuals)
+	} else if grain := chooseGrain(residuals); width > 1 && n*(width-leastBits(grain)) >= minSaving {
 		size := e.bins.fitBins(residuals, low, high, grain)
 		if e.listingBeats(min(size, packedSize), residuals, width) {
 			dst, list := e.appendRanks(m.appendHeader(dst, listed, values), residuals)
@@ -73,6 +76,9 @@ func (e *Encoder) appendDense(dst []byte, values, residuals []int64, m model) []
 	m.center += low * int64(m.factor)
 	return e.stream.appendPacked(m.appendHeader(dst, packed, values), residuals, low, uint(width))
 }
+
+// leastBits is a low estimate of the size of a value in bins of the given grain.
+func leastBits(grain uint) int { return int(grain) + 1 + 2*oneIf(grain > 0) }
 
 // listingBeats fits a dictionary to binned residuals and reports whether it takes fewer bits. It
 // tries only if zero is far more common than it would be in a smooth distribution of that size.
