@@ -71,7 +71,7 @@ func (q *Request) upload(src Source) (*buffer, error) {
 	q.receiver.budget.beginUpload(&q.lease, src.Abort)
 	body, err := q.readAll(src, min(expected, firstRead), expected)
 	if q.receiver.budget.endUpload(&q.lease) {
-		return nil, unavailable("slow_sender", errEvicted)
+		return nil, unavailable("slow_sender", ErrSlowSender)
 	}
 	if _, known := errors.AsType[*Error](err); err != nil && !known {
 		// The data may be good, so the sender must not be told to drop it.

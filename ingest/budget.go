@@ -14,7 +14,8 @@ const (
 	defaultGrace    = 2 * time.Second
 )
 
-var errEvicted = errors.New("the request body came too slowly while other writes waited for memory")
+// ErrSlowSender is why an upload was interrupted.
+var ErrSlowSender = errors.New("the request body came too slowly while other writes waited for memory")
 
 // budget bounds the memory of the requests in progress. A request pays as its bytes arrive, never
 // for what it announces. Two rules keep the queue moving: the oldest request may overdraw, so

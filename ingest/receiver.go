@@ -28,6 +28,8 @@ type Options struct {
 	// DropResourceAttributes names the OTLP resource attributes that are not stored. Nil drops
 	// those that may hold secrets; an empty list drops none.
 	DropResourceAttributes []string
+	// Admit, if set, is asked before every write to the store. Its error turns the sender away for now.
+	Admit func() error
 }
 
 func (o Options) withDefaults() *Options {

@@ -2,7 +2,10 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/storage/series"
@@ -14,10 +17,17 @@ const (
 	instalmentWeight = 8 << 20
 	entryWeight      = 96
 	pointWeight      = 48
-	// maxExpansion bounds a request's labels, with every shared string written out for each of its
-	// series, as a multiple of the limit on the body.
-	maxExpansion = 8
+	labelWeight      = 8
 )
+
+// Series share strings: symbols, resources, common blocks. These bound a request's labels, written
+// out for each series, as multiples of the limit on the body. Only new series cost their full size.
+const (
+	maxNewExpansion = 8
+	maxExpansion    = 128
+)
+
+var errPanic = &Error{http.StatusInternalServerError, "panic", errors.New("the decoder panicked")}
 
 // Request is one write in progress. A decoder reads the body, fills Batch, and calls Commit
 // whenever the request is Full and once at the end.
@@ -34,6 +44,7 @@ type Request struct {
 
 	labelBytes, otherBytes int // of the current instalment
 	expanded               int64
+	meter                  meter
 	written                series.Counts
 	refusal                error
 }
@@ -61,6 +72,13 @@ func (q *Request) End(err error) {
 	q.receiver.budget.close(&q.lease)
 }
 
+// Run calls write and then End, even after a panic, which would otherwise shrink the budget for good.
+func (q *Request) Run(write func() error) (err error) {
+	err = errPanic
+	defer func() { q.End(err) }()
+	return write()
+}
+
 // Reserve charges memory that the caller is about to allocate to the shared budget, until End.
 func (q *Request) Reserve(bytes int) error {
 	return q.receiver.budget.acquire(q.ctx, &q.lease, int64(bytes))
@@ -75,7 +93,7 @@ func (q *Request) AddSeries(key series.WireKey, labelBytes int) {
 // Weigh notes memory that the batch holds besides its entries and points, such as buckets.
 func (q *Request) Weigh(bytes int) { q.otherBytes += bytes }
 
-// WeighLabels notes the labels of an exemplar or the text of metadata.
+// WeighLabels notes the text of metadata, which counts as labels do.
 func (q *Request) WeighLabels(bytes int) { q.labelBytes += bytes }
 
 func (q *Request) weight() int {
@@ -87,10 +105,8 @@ func (q *Request) Full() bool { return q.weight() >= instalmentWeight }
 
 // Commit stores the batch and empties it. An error fails the request; refused points do not.
 func (q *Request) Commit(d series.Describer) ([]series.Refusal, error) {
-	q.expanded += int64(q.labelBytes)
-	if limit := maxExpansion * q.Options.MaxBodyBytes; q.expanded > limit {
-		return nil, TooLarge("the request's labels, written out for each series, are over the limit of %s (%d times that of the body)",
-			sizeText(limit), maxExpansion)
+	if err := q.admit(); err != nil {
+		return nil, err
 	}
 	weight := q.weight()
 	if err := q.Reserve(weight); err != nil {
@@ -98,7 +114,8 @@ func (q *Request) Commit(d series.Describer) ([]series.Refusal, error) {
 	}
 	defer q.receiver.budget.release(&q.lease, int64(weight))
 
-	result, err := q.receiver.store.Append(q.ctx, q.Batch, d)
+	q.meter.Describer = d
+	result, err := q.receiver.store.Append(q.ctx, q.Batch, &q.meter)
 	if err != nil {
 		return nil, unavailable("storage", fmt.Errorf("storing the request: %w", err))
 	}
@@ -109,9 +126,47 @@ func (q *Request) Commit(d series.Describer) ([]series.Refusal, error) {
 	if q.refusal == nil {
 		q.refusal = result.Err
 	}
+	refusals := slices.Clone(result.Refusals) // The batch may own them.
+	q.discard()
+	return refusals, nil
+}
+
+func (q *Request) admit() error {
+	const message = "the labels of the request's %s, written out for each, are over the limit of %s (%d times that of the body)"
+	q.expanded += int64(q.labelBytes)
+	if limit := maxExpansion * q.Options.MaxBodyBytes; q.expanded > limit {
+		return TooLarge(message, "series", sizeText(limit), maxExpansion)
+	}
+	if limit := maxNewExpansion * q.Options.MaxBodyBytes; q.meter.bytes > limit {
+		return TooLarge(message, "new series", sizeText(limit), maxNewExpansion)
+	}
+	if q.Options.Admit != nil {
+		if err := q.Options.Admit(); err != nil {
+			return unavailable("not_admitted", err)
+		}
+	}
+	return nil
+}
+
+// meter adds up the size of the series that the store asks about.
+type meter struct {
+	series.Describer
+	bytes int64
+}
+
+func (m *meter) Describe(entry int, d *series.Description) error {
+	err := m.Describer.Describe(entry, d)
+	size := len(d.Metadata.Help) + len(d.Metadata.Unit)
+	for _, label := range d.Labels {
+		size += labelWeight + len(label.Name) + len(label.Value)
+	}
+	m.bytes += int64(size)
+	return err
+}
+
+func (q *Request) discard() {
 	q.Batch.Reset()
 	q.labelBytes, q.otherBytes = 0, 0
-	return result.Refusals, nil
 }
 
 // Refuse notes a point that the decoder could not add. Only the first refusal is explained.

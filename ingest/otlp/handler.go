@@ -1,13 +1,120 @@
-// Package otlp receives one write protocol.
+// Package otlp receives OpenTelemetry metrics, over HTTP and gRPC.
 package otlp
 
 import (
+	"fmt"
+	"mime"
 	"net/http"
+	"strings"
+	"sync"
+
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/pmetric/pmetricotlp"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/salar/salar/ingest"
 )
 
-// NewHandler returns the protocol's endpoint.
-func NewHandler(*ingest.Receiver) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotImplemented) })
+const (
+	protobufType = "application/x-protobuf"
+	jsonType     = "application/json"
+)
+
+// service is what the two transports share.
+type service struct {
+	receiver *ingest.Receiver
+	decoders sync.Pool
+}
+
+func newService(receiver *ingest.Receiver) *service {
+	return &service{receiver: receiver, decoders: sync.Pool{New: func() any { return new(decoder) }}}
+}
+
+// export stores the protobuf request that read returns.
+func (s *service) export(q *ingest.Request, read func() ([]byte, error)) (pmetricotlp.ExportResponse, error) {
+	response := pmetricotlp.NewExportResponse()
+	return response, q.Run(func() error {
+		body, err := read()
+		if err != nil {
+			return err
+		}
+		d := s.decoders.Get().(*decoder)
+		rejected, err := d.decode(q, body)
+		s.decoders.Put(d)
+		if refusal := q.Refusal(); refusal != nil {
+			response.PartialSuccess().SetRejectedDataPoints(rejected)
+			response.PartialSuccess().SetErrorMessage(validText(refusal))
+		}
+		return err
+	})
+}
+
+// validText returns a message that a protobuf string can hold.
+func validText(err error) string { return strings.ToValidUTF8(err.Error(), "\uFFFD") }
+
+// NewHandler returns the OTLP/HTTP endpoint.
+func NewHandler(receiver *ingest.Receiver) http.Handler { return newService(receiver) }
+
+func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	contentType := r.Header.Get("Content-Type")
+	media, _, _ := mime.ParseMediaType(contentType) // A faulty parameter is of no account.
+	q := s.receiver.Begin(r.Context(), "otlp_http")
+	response, err := s.export(q, func() ([]byte, error) {
+		if media != protobufType && media != jsonType {
+			return nil, ingest.Unsupported("unsupported Content-Type %.200q: use %s or %s", contentType, protobufType, jsonType)
+		}
+		body, err := q.Read(ingest.HTTPSource(w, r))
+		if err != nil || media == protobufType {
+			return body, err
+		}
+		return fromJSON(q, body)
+	})
+	if media != jsonType {
+		media = protobufType
+	}
+	if err != nil {
+		ingest.AsError(err).WriteHeader(w, media)
+	} else {
+		w.Header().Set("Content-Type", media)
+	}
+	_, _ = w.Write(marshalReply(response, err, media)) // A sender that has left needs no answer.
+}
+
+func fromJSON(q *ingest.Request, body []byte) ([]byte, error) {
+	// The strings are copied twice: into the tree, and into the protobuf.
+	if err := q.ReserveJSON(body, ingest.JSONCost{PerByte: 2, PerValue: 16, PerObject: 128}); err != nil {
+		return nil, err
+	}
+	metrics, err := new(pmetric.JSONUnmarshaler).UnmarshalMetrics(body)
+	if err != nil {
+		return nil, fmt.Errorf("malformed OTLP JSON: %.500s", err.Error())
+	}
+	return new(pmetric.ProtoMarshaler).MarshalMetrics(metrics)
+}
+
+// marshalReply cannot fail, since the replies hold only numbers and valid text.
+func marshalReply(response pmetricotlp.ExportResponse, failure error, media string) (reply []byte) {
+	switch {
+	case failure != nil && media == jsonType:
+		reply, _ = protojson.Marshal(statusOf(failure).Proto())
+	case failure != nil:
+		reply, _ = proto.Marshal(statusOf(failure).Proto())
+	case response.PartialSuccess().ErrorMessage() == "" && media == jsonType:
+		reply = []byte("{}")
+	case media == jsonType:
+		reply, _ = response.MarshalJSON()
+	default:
+		reply = marshalResponse(response)
+	}
+	return reply
+}
+
+// marshalResponse leaves partial_success unset on full success, which pdata does not.
+func marshalResponse(response pmetricotlp.ExportResponse) []byte {
+	if response.PartialSuccess().ErrorMessage() == "" {
+		return nil
+	}
+	reply, _ := response.MarshalProto()
+	return reply
 }

@@ -1,0 +1,72 @@
+package metricapi
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/otlptranslator"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/valyala/fastjson"
+
+	"github.com/salar/salar/ingest/internal/translate"
+	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/storage/series"
+)
+
+// Describe translates a series.
+func (d *decoder) Describe(o *origin, description *series.Description) error {
+	family, err := d.names.Family(otlptranslator.Metric{Name: o.name})
+	if err != nil {
+		return err
+	}
+	description.Labels = append(description.Labels, labels.Label{Name: model.MetricNameLabel, Value: family.SeriesName(o.role)})
+	if d.set, err = d.names.Translate(d.attributes(o)); err != nil {
+		return fmt.Errorf("metric %.200q: %w", o.name, err)
+	}
+	for _, a := range d.set {
+		if a.Label == model.MetricNameLabel {
+			a.Rename("exported", func(label string) bool { return d.set.Find(label) != nil })
+		}
+		a.AddTo(description)
+	}
+	traits := &description.Traits
+	traits.Type, traits.Role, traits.Delta, traits.OriginalName = o.kind, o.role, o.kind != series.Gauge, o.name
+	description.Metadata = series.Metadata{Family: family.Name, Type: translate.MetadataType(o.kind)}
+	return nil
+}
+
+// attributes returns the point's attributes, and the common ones that it does not override.
+func (d *decoder) attributes(o *origin) translate.Set {
+	set := d.set[:0]
+	add := func(key []byte, v *fastjson.Value) {
+		value, kind := d.printValue(v)
+		set = append(set, translate.Attribute{Key: wire.Borrow(key), Value: value, Kind: kind})
+	}
+	o.own.GetObject().Visit(add)
+	o.common.GetObject().Visit(add)
+	slices.SortStableFunc(set, func(a, b translate.Attribute) int { return strings.Compare(a.Key, b.Key) })
+	return slices.CompactFunc(set, func(a, b translate.Attribute) bool { return a.Key == b.Key })
+}
+
+// printValue writes numbers as OTLP does, so that 200 and 200.0 are one value.
+func (d *decoder) printValue(v *fastjson.Value) (string, series.AttributeKind) {
+	switch v.Type() {
+	case fastjson.TypeTrue, fastjson.TypeFalse:
+		return strconv.FormatBool(v.GetBool()), series.Boolean
+	case fastjson.TypeNumber:
+		digits := d.numberText(v)
+		// A whole number may be an id, of which a float would lose the last digits.
+		if strings.Trim(strings.TrimPrefix(digits, "-"), "0123456789") == "" {
+			return strings.Clone(digits), series.Number
+		}
+		if f, err := strconv.ParseFloat(digits, 64); err == nil {
+			return translate.FormatNumber(f)
+		}
+		return strings.Clone(digits), series.Text
+	default:
+		return text(v), series.Text
+	}
+}
