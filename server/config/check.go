@@ -1,0 +1,47 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+)
+
+// minMemory is what the engine's buffers and the program itself need.
+const minMemory = 128 << 20
+
+// Validate checks the settings that the other methods do not check as they convert them.
+func (c *Config) Validate() error {
+	switch {
+	case c.Data == "" || c.Listen == "" || c.GRPCListen == "":
+		return errors.New("data, listen and grpc_listen cannot be empty")
+	case c.LogFormat != "text" && c.LogFormat != "json":
+		return fmt.Errorf("log_format must be text or json, not %q", c.LogFormat)
+	case c.Memory != 0 && c.Memory < minMemory:
+		return fmt.Errorf("memory must be at least %s, not %s", Bytes(minMemory), c.Memory)
+	case c.Limits.Connections == 0 || c.Limits.ClientTimeout == 0:
+		return errors.New("limits.connections and limits.client_timeout cannot be zero")
+	}
+	for field, value := range reflect.ValueOf(c.Limits).Fields() {
+		if value.Int() < 0 {
+			return fmt.Errorf("limits.%s cannot be negative", field.Tag.Get("yaml"))
+		}
+	}
+	return nil
+}
+
+// KeepFixed gives c the running values of the settings that only a restart changes, and returns
+// the keys of those that differed.
+func (c *Config) KeepFixed(running *Config) []string {
+	return append(keepFixed(c, running, ""), keepFixed(&c.Limits, &running.Limits, "limits.")...)
+}
+
+func keepFixed[T any](next, running *T, prefix string) (keys []string) {
+	for field, value := range reflect.ValueOf(next).Elem().Fields() {
+		kept := reflect.ValueOf(running).Elem().FieldByIndex(field.Index)
+		if _, fixed := field.Tag.Lookup("restart"); fixed && !reflect.DeepEqual(value.Interface(), kept.Interface()) {
+			keys = append(keys, prefix+field.Tag.Get("yaml"))
+			value.Set(kept)
+		}
+	}
+	return keys
+}

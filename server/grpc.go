@@ -1,0 +1,95 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/salar/salar/server/access"
+	"github.com/salar/salar/server/netguard"
+)
+
+// maxStreams bounds the calls in progress on one connection.
+const maxStreams = 128
+
+func (s *Server) serveGRPC() {
+	needs := grpcNeeds()
+	options := append(netguard.CallWatchers(),
+		// Unlike an interceptor, this runs before any of a message is read.
+		grpc.InTapHandle(func(ctx context.Context, call *tap.Info) (context.Context, error) {
+			return s.admitCall(ctx, needs[call.FullMethodName], call)
+		}),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, call *grpc.UnaryServerInfo, next grpc.UnaryHandler) (_ any, err error) {
+			defer s.endCall(call.FullMethod, &err)
+			return next(ctx, request)
+		}),
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, call *grpc.StreamServerInfo, next grpc.StreamHandler) (err error) {
+			defer s.endCall(call.FullMethod, &err)
+			return next(service, stream)
+		}),
+		grpc.ConnectionTimeout(s.clientTimeout()),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
+		grpc.MaxRecvMsgSize(int(s.ingestOptions(s.config).MaxBodyBytes)),
+		grpc.WaitForHandlers(true),
+	)
+	if secure := s.currentTLS(); secure != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
+	}
+	s.grpc = grpc.NewServer(options...)
+	s.registerServices()
+	go func() {
+		if err := s.grpc.Serve(s.grpcListener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
+			s.failed <- fmt.Errorf("serving gRPC: %w", err)
+		}
+	}()
+}
+
+func (s *Server) stopGRPC(grace context.Context) {
+	if s.grpc != nil {
+		defer context.AfterFunc(grace, s.grpc.Stop)()
+		s.grpc.GracefulStop()
+	}
+}
+
+func (s *Server) admitCall(ctx context.Context, need access.Need, call *tap.Info) (context.Context, error) {
+	admitted, refusal := s.admit(ctx, s.grpcListener, need, strings.Join(call.Header[":authority"], ","), call.Header.Get)
+	if refusal != nil {
+		return ctx, status.Error(grpcCode(refusal.Status), refusal.Message)
+	}
+	return netguard.WatchCall(admitted, s.clientTimeout()), nil
+}
+
+func grpcCode(httpStatus int) codes.Code {
+	switch httpStatus {
+	case http.StatusBadRequest:
+		return codes.InvalidArgument
+	case http.StatusUnauthorized:
+		return codes.Unauthenticated
+	case http.StatusNotImplemented:
+		return codes.Unimplemented
+	case http.StatusServiceUnavailable:
+		return codes.Unavailable
+	}
+	return codes.PermissionDenied
+}
+
+// endCall counts a call, and keeps a handler's bug from ending the process, as net/http does.
+func (s *Server) endCall(method string, err *error) {
+	if cause := recover(); cause != nil {
+		s.logger.Error("a call panicked", "method", method, "cause", cause, "stack", string(debug.Stack()))
+		*err = status.Error(codes.Internal, "internal error; see the server's log")
+	}
+	s.metrics.calls.WithLabelValues(method, status.Code(*err).String()).Inc()
+}

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/query/api"
+	"github.com/salar/salar/query/nrql"
+	"github.com/salar/salar/query/promql"
+	"github.com/salar/salar/query/rules"
+	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/server/backup"
+	"github.com/salar/salar/server/config"
+	"github.com/salar/salar/server/folder"
+	"github.com/salar/salar/storage/series"
+	"github.com/salar/salar/storage/tablet"
+)
+
+// Shares of the memory limit. The engine, the store and the executor take their own from the whole.
+const (
+	ingestShare      = 16
+	resultCacheShare = 32
+	maxResultCache   = 512 << 20
+)
+
+// parts are the subsystems. Each has a step in Server.Open that builds it and registers its closer.
+type parts struct {
+	engine   *tablet.Engine
+	store    *series.Store
+	executor *scan.Executor
+	promql   *promql.Engine
+	nrql     *nrql.Engine
+	receiver *ingest.Receiver
+	rules    *rules.Manager
+}
+
+func (s *Server) openStore(ctx context.Context) (err error) {
+	s.engine, err = tablet.Open(s.path(folder.Store), tablet.Options{FS: s.opts.fs, Memory: s.memory, Now: s.opts.now, Logger: s.logger})
+	if err != nil {
+		return fmt.Errorf("opening the tables in %s: %w", s.config.Data, err)
+	}
+	s.onClose(s.engine.Close)
+	s.store, err = series.Open(ctx, s.engine, series.Options{
+		Buckets: s.config.Buckets, Promote: s.config.Promote, Memory: s.memory, Policy: s.settings.Load().store,
+		Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
+	})
+	if err != nil {
+		return fmt.Errorf("opening the store in %s: %w", s.config.Data, err)
+	}
+	s.onClose(s.store.Close)
+	return nil
+}
+
+func (s *Server) openQueries(context.Context) error {
+	limits := s.queryLimits()
+	s.executor = scan.NewExecutor(scan.Options{Memory: s.memory, QueryMemory: int64(s.config.Limits.QueryMemory)})
+	s.promql = promql.NewEngine(s.store, s.executor, promql.Options{
+		Limits: limits, CacheBytes: int(min(s.memory/resultCacheShare, maxResultCache)), Logger: s.logger, Registerer: s.metrics.registry,
+	})
+	s.onClose(func() error { s.promql.Close(); return nil })
+	s.nrql = nrql.NewEngine(s.store, s.executor, nrql.Options{Limits: limits})
+	return nil
+}
+
+func (s *Server) queryLimits() promql.Limits {
+	l := s.config.Limits
+	return promql.Limits{QueryBytes: int(l.QueryText), Nesting: l.QueryNesting, Steps: l.QuerySteps, Timeout: time.Duration(l.QueryTime)}
+}
+
+func (s *Server) queryAPI() *api.API {
+	return api.New(api.Options{
+		Store: s.store, Executor: s.executor, PromQL: s.promql, NRQL: s.nrql, Rules: s.rules, Timeout: s.queryLimits().Timeout,
+		Version: s.opts.Build.Version, Revision: s.opts.Build.Revision, Logger: s.logger, Registerer: s.metrics.registry,
+	})
+}
+
+func (s *Server) openIngest(context.Context) error {
+	s.receiver = ingest.NewReceiver(s.store, s.ingestOptions(s.config), s.metrics.registry)
+	return nil
+}
+
+func (s *Server) ingestOptions(cfg *config.Config) ingest.Options {
+	return ingest.Options{
+		MaxBodyBytes:           cmp.Or(int64(cfg.Limits.RequestBody), ingest.DefaultMaxBodyBytes),
+		InFlightBytes:          s.memory / ingestShare,
+		DropResourceAttributes: cfg.OTLP.DropResourceAttributes,
+	}
+}
+
+func (s *Server) openRules(context.Context) error {
+	own := &url.URL{Scheme: "http", Host: s.HTTPAddr()}
+	if s.settings.Load().tls != nil {
+		own.Scheme = "https"
+	}
+	s.rules = rules.New(rules.Options{PromQL: s.promql, ExternalURL: cmp.Or(s.external, own), Logger: s.logger, Registerer: s.metrics.registry})
+	s.onClose(func() error { s.rules.Close(); return nil })
+	return s.rules.Apply(s.config.Rules)
+}
+
+func (s *Server) backupSource() *backup.Source {
+	return &backup.Source{
+		FS: s.opts.fs, Dir: s.path(folder.Checkpoint), StoreID: s.storeID, Logger: s.logger,
+		Checkpoint: func(dir string) error {
+			return s.store.Freeze(func() error { return s.engine.Checkpoint(dir) })
+		},
+	}
+}
+
+// storeID names the store at its first backup. A restored store keeps the name.
+func (s *Server) storeID(ctx context.Context) (string, error) {
+	const key = "server/store-id"
+	id, err := s.store.State(ctx, key)
+	if err == nil && id == nil {
+		id = []byte(rand.Text())
+		err = s.store.SetState(ctx, key, id)
+	}
+	return string(id), err
+}

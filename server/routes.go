@@ -1,0 +1,92 @@
+package server
+
+import (
+	"io"
+	"net/http"
+	"net/http/pprof"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/salar/salar/ingest/metricapi"
+	"github.com/salar/salar/ingest/otlp"
+	"github.com/salar/salar/ingest/remotewrite"
+	"github.com/salar/salar/server/access"
+	"github.com/salar/salar/server/backup"
+	"github.com/salar/salar/server/internal/reply"
+)
+
+const notReady = "Salar is not ready: it is replaying its log, or stopping"
+
+// route is an HTTP endpoint. There is no other way to register one, so none escapes the front door.
+type route struct {
+	method, path string
+	need         access.Need
+	handler      http.Handler
+}
+
+func public() access.Need                      { return access.Need{Public: true} }
+func inTenant(r access.Right) access.Need      { return access.Need{Right: r} }
+func onWholeServer(r access.Right) access.Need { return access.Need{Right: r, WholeServer: true} }
+
+// earlyRoutes need no store, and answer while it recovers.
+func (s *Server) earlyRoutes() []route {
+	return []route{
+		{http.MethodGet, "/-/healthy", public(), http.HandlerFunc(answerHealthy)},
+		{http.MethodGet, "/-/ready", public(), http.HandlerFunc(s.answerReady)},
+		{http.MethodGet, "/metrics", onWholeServer(access.Read), promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})},
+		// pprof.Cmdline is left out, as a command line may hold a secret.
+		{http.MethodGet, "/debug/pprof/", onWholeServer(access.Admin), http.HandlerFunc(pprof.Index)},
+		{http.MethodGet, "/debug/pprof/profile", onWholeServer(access.Admin), http.HandlerFunc(pprof.Profile)},
+		{http.MethodGet, "/debug/pprof/trace", onWholeServer(access.Admin), http.HandlerFunc(pprof.Trace)},
+	}
+}
+
+// routes are all the HTTP endpoints of a ready server.
+func (s *Server) routes() []route {
+	routes := append(s.earlyRoutes(), []route{
+		{http.MethodPost, "/api/v1/write", inTenant(access.Write), remotewrite.NewHandler(s.receiver)},
+		{http.MethodPost, "/v1/metrics", inTenant(access.Write), otlp.NewHandler(s.receiver)},
+		{http.MethodPost, "/api/v1/otlp/v1/metrics", inTenant(access.Write), otlp.NewHandler(s.receiver)},
+		{http.MethodPost, "/metric/v1", inTenant(access.Write), metricapi.NewHandler(s.receiver)},
+		{http.MethodGet, "/api/v1/status/tablets", inTenant(access.Read), http.HandlerFunc(s.answerTablets)},
+		{http.MethodPost, "/api/v1/admin/flush", inTenant(access.Admin), http.HandlerFunc(s.answerFlush)},
+		{http.MethodPost, backup.Path, onWholeServer(access.Admin), s.backupSource()},
+	}...)
+	for _, r := range s.queryAPI().Routes() {
+		need := inTenant(access.Read)
+		if r.Admin {
+			need = inTenant(access.Admin)
+		}
+		routes = append(routes, route{r.Method, r.Pattern, need, r.Handler})
+	}
+	return routes
+}
+
+func (s *Server) registerServices() {
+	otlp.RegisterGRPC(s.grpc, s.receiver)
+}
+
+// grpcNeeds lists the gRPC methods that can be called; the front door refuses any other.
+func grpcNeeds() map[string]access.Need {
+	return map[string]access.Need{otlp.ExportMethod: inTenant(access.Write)}
+}
+
+func answerHealthy(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "Salar is healthy.\n")
+}
+
+func (s *Server) answerReady(w http.ResponseWriter, _ *http.Request) {
+	if !s.ready.Load() {
+		reply.Error(w, http.StatusServiceUnavailable, notReady)
+		return
+	}
+	_, _ = io.WriteString(w, "Salar is ready.\n")
+}
+
+func (s *Server) answerFlush(w http.ResponseWriter, r *http.Request) {
+	if err := s.store.Flush(r.Context()); err != nil {
+		reply.Error(w, http.StatusServiceUnavailable, "flushing: "+err.Error())
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
