@@ -21,7 +21,7 @@ func (s *Storage) AppenderV2(ctx context.Context) storage.AppenderV2 {
 }
 
 type appender struct {
-	ctx     context.Context //nolint:containedctx // Commit takes no context.
+	ctx     context.Context
 	store   *series.Store
 	batch   *series.Batch
 	entries []labels.Labels

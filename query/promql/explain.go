@@ -1,12 +1,26 @@
 package promql
 
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/prometheus/promql/parser"
+
+	"github.com/salar/salar/storage/series"
+)
+
 // Explanation says how a query was evaluated and what it read.
 type Explanation struct {
 	// PushedDown lists the largest subexpressions that were evaluated on columns.
 	PushedDown []string `json:"pushedDown"`
 	// Engine says whether Prometheus's engine had to evaluate the rest.
-	Engine bool   `json:"engine"`
-	Scans  []Scan `json:"scans"`
+	Engine bool `json:"engine"`
+	// Delegated lists the subexpressions whose outermost operator the engine evaluated.
+	Delegated []string `json:"delegated"`
+	Scans     []Scan   `json:"scans"`
 
 	RowsRead    int64 `json:"rowsRead"`
 	BytesRead   int64 `json:"bytesRead"`
@@ -36,4 +50,94 @@ type Scan struct {
 type RowRange struct {
 	Start string `json:"start"`
 	End   string `json:"end"`
+}
+
+// Explain evaluates a query without the cache and says how. A step of zero means an instant
+// query at end.
+func (e *Engine) Explain(ctx context.Context, query string, start, end time.Time, step time.Duration, opts QueryOptions) (*Explanation, error) {
+	if step == 0 {
+		start = end
+	}
+	opts.NoCache = true
+	x := &explainer{
+		Explanation: Explanation{PushedDown: []string{}, Delegated: []string{}, Scans: []Scan{}},
+		delegated:   map[parser.Expr]bool{},
+	}
+	result, err := e.run(ctx, request{query: query, start: start, end: end, step: step, QueryOptions: opts, explainer: x})
+	if err != nil {
+		return nil, err
+	}
+	result.Close()
+	return &x.Explanation, storageError(x.err)
+}
+
+// explainer gathers an explanation while a query runs.
+type explainer struct {
+	Explanation
+	// delegated is true for the nodes that went to the engine along with all below them.
+	delegated map[parser.Expr]bool
+	err       error
+}
+
+func (ev *evaluator) noteDelegated(expr parser.Expr, withOperands bool) {
+	ev.engine.metrics.delegated.Inc()
+	if x := ev.explainer; x != nil {
+		x.Engine, x.Delegated, x.delegated[expr] = true, append(x.Delegated, expr.String()), withOperands
+	}
+}
+
+// listPushedDown adds the largest subexpressions that read samples and never needed the engine.
+func (x *explainer) listPushedDown(node parser.Node) {
+	if expr, _ := node.(parser.Expr); x.delegated[expr] {
+		return
+	}
+	if !anyNode(node, func(n parser.Node) bool { _, ok := x.delegated[n.(parser.Expr)]; return ok }) {
+		if len(parser.ExtractSelectors(node.(parser.Expr))) > 0 {
+			x.PushedDown = append(x.PushedDown, node.String())
+		}
+		return
+	}
+	for child := range parser.ChildrenIter(node) {
+		x.listPushedDown(child)
+	}
+}
+
+// anyNode reports whether some node of a tree meets a condition.
+func anyNode(node parser.Node, condition func(parser.Node) bool) bool {
+	return condition(node) || slices.ContainsFunc(slices.Collect(parser.ChildrenIter(node)), func(child parser.Node) bool {
+		return anyNode(child, condition)
+	})
+}
+
+// explainScan records a selection that has been read.
+func (ev *evaluator) explainScan(query series.Query, selection *series.Selection) {
+	if x := ev.explainer; x != nil {
+		selector := &parser.VectorSelector{LabelMatchers: query.Selectors[0]}
+		x.err = errors.Join(x.err, x.AddScan(ev.ctx, selector.String(), query, selection))
+	}
+}
+
+// AddScan adds a selection that has been read, and is still open.
+func (x *Explanation) AddScan(ctx context.Context, selector string, query series.Query, selection *series.Selection) error {
+	read, err := selection.Explain(ctx)
+	if err != nil {
+		return err
+	}
+	scan := Scan{
+		Selector: selector, MinTime: query.Min, MaxTime: query.Max,
+		Series: read.Series, HeadSeries: read.HeadSeries,
+		Buckets: append([]int{}, read.Buckets...), Ranges: []RowRange{}, RangeCount: read.RangeCount, Tablets: read.Tablets,
+		RowsRead: read.RowsRead, BytesRead: read.BytesRead, SamplesRead: read.SamplesRead,
+	}
+	for _, r := range read.Ranges {
+		scan.Ranges = append(scan.Ranges, RowRange{Start: printable(r.Start), End: printable(r.End)})
+	}
+	x.Scans = append(x.Scans, scan)
+	x.RowsRead, x.BytesRead, x.SamplesRead = x.RowsRead+read.RowsRead, x.BytesRead+read.BytesRead, x.SamplesRead+read.SamplesRead
+	return nil
+}
+
+func printable(key []byte) string {
+	quoted := strconv.QuoteToASCII(string(key))
+	return quoted[1 : len(quoted)-1]
 }

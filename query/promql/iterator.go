@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/prometheus/prometheus/model/histogram"
-	"github.com/prometheus/prometheus/model/value"
 	"github.com/prometheus/prometheus/tsdb/chunkenc"
 
 	"github.com/salar/salar/storage/codec"
@@ -82,33 +81,4 @@ func (it *iterator) AtFloatHistogram(into *histogram.FloatHistogram) (int64, *hi
 	}
 	h.Float.CopyTo(into)
 	return it.AtT(), into
-}
-
-// deriveResetHints marks the histograms that continue the one before, as reading a Prometheus chunk
-// does. The store cannot keep this hint: a late write or a deletion changes which one is before.
-func deriveResetHints(column []codec.Histogram) {
-	var (
-		scratch  [2]histogram.FloatHistogram
-		previous *histogram.FloatHistogram
-	)
-	for i, h := range column {
-		current := h.Float
-		if h.Int != nil {
-			current = h.Int.ToFloat(&scratch[i%2])
-		}
-		if continues(previous, current) {
-			if current.CounterResetHint = histogram.NotCounterReset; h.Int != nil {
-				h.Int.CounterResetHint = histogram.NotCounterReset
-			}
-		}
-		previous = current
-	}
-}
-
-func continues(previous, current *histogram.FloatHistogram) bool {
-	return previous != nil && current != nil &&
-		current.CounterResetHint == histogram.UnknownCounterReset && previous.CounterResetHint != histogram.GaugeType &&
-		!value.IsStaleNaN(previous.Sum) && !value.IsStaleNaN(current.Sum) &&
-		current.Schema == previous.Schema && current.ZeroThreshold == previous.ZeroThreshold &&
-		slices.Equal(current.CustomValues, previous.CustomValues) && !current.DetectReset(previous)
 }

@@ -19,7 +19,8 @@ type Limits struct {
 	Timeout    time.Duration // 2 minutes
 }
 
-func (l Limits) withDefaults() Limits {
+// WithDefaults fills in the limits that are zero.
+func (l Limits) WithDefaults() Limits {
 	return Limits{
 		QueryBytes: cmp.Or(l.QueryBytes, 256<<10),
 		Nesting:    cmp.Or(l.Nesting, 256),

@@ -19,8 +19,20 @@ import (
 const (
 	seriesBytes    = 256 // labels and slice headers
 	pointBytes     = 16
-	histogramBytes = 512
+	histogramBytes = 192 // without its buckets
 )
+
+func sampleBytes(samples *codec.Samples) int64 {
+	bytes := len(samples.T)*pointBytes + len(samples.ST)*8
+	for _, h := range samples.H {
+		if h.Int != nil {
+			bytes += histogramBytes + 8*(len(h.Int.PositiveBuckets)+len(h.Int.NegativeBuckets))
+		} else if h.Float != nil {
+			bytes += h.Float.Size()
+		}
+	}
+	return int64(bytes)
+}
 
 const (
 	firstBatchSeries = 16
@@ -30,13 +42,15 @@ const (
 // seriesSet yields a selection in label order, which a flush does not change. It holds the samples
 // of one batch of series at a time.
 type seriesSet struct {
-	ctx       context.Context //nolint:containedctx // Prometheus's iterators take no context.
+	ctx       context.Context
 	job       *scan.Job
 	selection *series.Selection
 	// lazy reads a series only when it is iterated, for a caller that lists all series first.
 	// Otherwise Next reads it, and skips it if it has no samples.
 	lazy       bool
 	dropStarts bool
+	// onRead, if set, is told how many samples each series had.
+	onRead func(samples int)
 
 	sorted []storedSeries
 	rank   []int32 // from a series' number in the selection to its place in sorted
@@ -124,11 +138,14 @@ func (s *seriesSet) load(first int) error {
 }
 
 func (s *seriesSet) hold(i int, samples *codec.Samples) error {
-	bytes := int64(len(samples.T)*pointBytes + len(samples.ST)*8 + len(samples.H)*histogramBytes)
+	bytes := sampleBytes(samples)
 	if err := s.job.Reserve(bytes); err != nil {
 		return err
 	}
 	s.batchBytes += bytes
+	if s.onRead != nil {
+		s.onRead(samples.Len())
+	}
 	held := &codec.Samples{T: slices.Clone(samples.T), V: slices.Clone(samples.V), H: slices.Clone(samples.H)}
 	if !s.dropStarts {
 		held.ST = slices.Clone(samples.ST)

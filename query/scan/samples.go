@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"math"
 	"slices"
 
 	"github.com/prometheus/prometheus/model/value"
@@ -33,7 +32,7 @@ func IsStale(s *codec.Samples, i int) bool {
 
 // DropStale removes the stale markers, in place.
 func DropStale(s *codec.Samples) {
-	if len(s.H) == 0 && !slices.ContainsFunc(s.V, func(v float64) bool { return math.Float64bits(v) == value.StaleNaN }) {
+	if len(s.H) == 0 && !slices.ContainsFunc(s.V, IsGap) {
 		return
 	}
 	kept := 0

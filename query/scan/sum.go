@@ -21,6 +21,15 @@ func (s Sum) Merge(other Sum) Sum {
 	return s
 }
 
+// Rounded returns the same sum with the total as near to it as can be, so that what is computed
+// from its two halves no longer depends on the order of the additions.
+func (s Sum) Rounded() Sum {
+	if math.IsNaN(s.lost) {
+		return s
+	}
+	return Sum{total: s.total}.Plus(s.lost)
+}
+
 // Value returns the sum.
 func (s Sum) Value() float64 {
 	if math.IsNaN(s.lost) { // The total is infinite or NaN, and has no rounding error.

@@ -17,6 +17,9 @@ func (g Grid) End() int64 { return g.At(g.Steps - 1) }
 // Span is the samples of a window: from Lo up to, not including, Hi.
 type Span struct{ Lo, Hi int32 }
 
+// Len returns the number of samples.
+func (s Span) Len() int { return int(s.Hi - s.Lo) }
+
 // Windows finds the samples in a window at each step of a grid. Window k ends at Grid.At(k), which
 // it includes, and starts Width earlier, which it does not. For windows that include their start
 // instead, move the grid back a millisecond. Each worker needs its own.
@@ -38,18 +41,42 @@ func (w *Windows) Locate(times []int64) (spans []Span, changed bool) {
 		return w.spans, false
 	}
 	w.times = append(w.times[:0], times...)
-	lo, hi, end := 0, 0, w.Grid.Start
+	var lo, hi cursor
+	end := w.Grid.Start
 	for k := range w.spans {
-		for hi < len(times) && times[hi] <= end {
-			hi++
-		}
-		for start := end - w.Width; lo < hi && times[lo] <= start; {
-			lo++
-		}
-		w.spans[k] = Span{int32(lo), int32(hi)}
+		lo, hi = lo.past(times, end-w.Width), hi.past(times, end)
+		w.spans[k] = Span{int32(min(lo.at, hi.at)), int32(hi.at)}
 		end += w.Grid.Step
 	}
 	return w.spans, true
 }
 
-func sameTimes(a, b []int64) bool { return slices.Equal(a, b) }
+// cursor is a position in sorted timestamps, and the length of its last move.
+type cursor struct{ at, stride int }
+
+// past moves to the first timestamp after t. Samples are mostly evenly spaced, so it first tries
+// a move almost as long as the last.
+func (c cursor) past(times []int64, t int64) cursor {
+	at := c.at
+	if guess := at + c.stride - 1; guess > at && guess <= len(times) && times[guess-1] <= t {
+		at = guess
+	}
+	for at < len(times) && times[at] <= t {
+		at++
+	}
+	return cursor{at, at - c.at}
+}
+
+// sameTimes compares arrays where it can, which the compiler does with vector instructions.
+func sameTimes(a, b []int64) bool {
+	const block = 64
+	if len(a) != len(b) {
+		return false
+	}
+	for ; len(a) >= block; a, b = a[block:], b[block:] {
+		if *(*[block]int64)(a) != *(*[block]int64)(b) {
+			return false
+		}
+	}
+	return slices.Equal(a, b)
+}

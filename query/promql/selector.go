@@ -1,0 +1,203 @@
+package promql
+
+import (
+	"context"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/prometheus/prometheus/model/histogram"
+	"github.com/prometheus/prometheus/model/labels"
+	prom "github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/util/annotations"
+
+	"github.com/salar/salar/internal/tenant"
+	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/storage/codec"
+	"github.com/salar/salar/storage/series"
+)
+
+// sampleStage turns a series' samples, which it may change, into a column.
+type sampleStage func(i int, samples *codec.Samples) column
+
+// isPlainSelector reports whether a selector's windows are just the steps, moved by an offset.
+func isPlainSelector(vs *parser.VectorSelector, g grid) bool {
+	return !vs.Anchored && !vs.Smoothed && (vs.Timestamp == nil || g.Steps == 1)
+}
+
+// windowEnds returns the times at which the windows of a plain selector end.
+func windowEnds(vs *parser.VectorSelector, g grid) scan.Grid {
+	ends := g.Grid
+	if vs.Timestamp != nil {
+		ends.Start = *vs.Timestamp
+	}
+	ends.Start -= vs.OriginalOffset.Milliseconds()
+	return ends
+}
+
+// scanSelector returns a stream over the stored samples in a selector's windows.
+func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, width int64, newStage func(stream, *annotations.Annotations) sampleStage) (stream, error) {
+	selection, closeSelection, err := ev.selectSeries(vs.LabelMatchers, ends.Start-width+1, ends.End())
+	if err != nil {
+		return stream{}, err
+	}
+	s := stream{origin: selection, steps: ends.Steps, scratch: ends.Steps, parts: selection.Parts(), close: closeSelection}
+	s.open = func(notes *annotations.Annotations, visit visitor) partReader {
+		apply := newStage(s, notes)
+		return func(ctx context.Context, part int) error {
+			return ev.readPart(ctx, selection, part, func(i int, samples *codec.Samples) error {
+				if len(samples.H) > 0 {
+					prepareHistograms(samples.H, vs.SkipHistogramBuckets)
+				}
+				return visit(i, apply(i, samples))
+			})
+		}
+	}
+	return s, nil
+}
+
+// readPart tells the store's errors from the visitor's.
+func (ev *evaluator) readPart(ctx context.Context, selection *series.Selection, part int, visit func(int, *codec.Samples) error) error {
+	var (
+		visitErr error
+		count    int
+	)
+	err := selection.Read(ctx, part, nil, func(i int, samples *codec.Samples) error {
+		count += samples.Len()
+		visitErr = visit(i, samples)
+		return visitErr
+	})
+	ev.samplesRead.Add(int64(count))
+	if visitErr != nil {
+		return visitErr
+	}
+	return storageError(err)
+}
+
+func (ev *evaluator) selectSeries(matchers []*labels.Matcher, mint, maxt int64) (_ *series.Selection, closeSelection func(), _ error) {
+	const selectedBytes = 64
+	query := series.Query{Tenant: tenant.FromContext(ev.ctx), Min: mint, Max: maxt, Selectors: [][]*labels.Matcher{matchers}}
+	selection, err := ev.job.Select(ev.ctx, ev.engine.store, query)
+	if err != nil {
+		return nil, nil, storageError(err)
+	}
+	var charged tab
+	closeSelection = sync.OnceFunc(func() {
+		ev.explainScan(query, selection)
+		selection.Close()
+		charged.settle(ev.job)
+	})
+	ev.cleanups = append(ev.cleanups, closeSelection)
+	return selection, closeSelection, charged.add(ev.job, selectedBytes*int64(selection.Len()))
+}
+
+// prepareHistograms gives a series' histograms the form in which Prometheus's engine sees them:
+// floats, with hints, and without buckets if the query needs only their counts and sums.
+func prepareHistograms(column []codec.Histogram, skipBuckets bool) {
+	for i, h := range column {
+		column[i] = codec.Histogram{Float: h.ToFloat()}
+	}
+	deriveResetHints(column)
+	if skipBuckets {
+		dropBuckets(column)
+	}
+}
+
+// selector evaluates an instant selector.
+func (ev *evaluator) selector(vs *parser.VectorSelector, g grid) (stream, error) {
+	return ev.latest(vs, g, func(in *scan.Input, samples *codec.Samples, c *column) {
+		scan.Last(in, c.values)
+		if len(samples.H) == 0 {
+			return
+		}
+		ev.rangeDependent.Store(true) // The first histogram that is read has no hint.
+		for k, span := range in.Spans {
+			if last := int(span.Hi) - 1; span.Len() > 0 && isValue(in.V[last]) {
+				c.set(k, in.V[last], samples.H[last].Float)
+			}
+		}
+	})
+}
+
+// sampleTimes evaluates timestamp over an instant selector.
+func (ev *evaluator) sampleTimes(vs *parser.VectorSelector, g grid) (stream, error) {
+	s, err := ev.latest(vs, g, func(in *scan.Input, _ *codec.Samples, c *column) { scan.LastTime(in, c.values) })
+	if err != nil {
+		return s, err
+	}
+	return ev.dropName(s)
+}
+
+// latest scans the lookback window before each step. In.V has a gap for every stale marker.
+func (ev *evaluator) latest(vs *parser.VectorSelector, g grid, fill func(*scan.Input, *codec.Samples, *column)) (stream, error) {
+	ends := windowEnds(vs, g)
+	return ev.scanSelector(vs, ends, ev.lookback, func(stream, *annotations.Annotations) sampleStage {
+		windows := scan.Windows{Grid: ends, Width: ev.lookback}
+		values := make([]float64, g.Steps)
+		var (
+			in scan.Input
+			c  column
+		)
+		return func(_ int, samples *codec.Samples) column {
+			for i := range samples.H {
+				if scan.IsStale(samples, i) {
+					samples.V[i] = scan.Gap()
+				}
+			}
+			in.T, in.V, c = samples.T, samples.V, column{values: values}
+			in.Spans, _ = windows.Locate(samples.T)
+			fill(&in, samples, &c)
+			return c
+		}
+	})
+}
+
+// rawSamples evaluates a query that is just a range selector.
+func (ev *evaluator) rawSamples(ms *parser.MatrixSelector, g grid) (parser.Value, error) {
+	vs := ms.VectorSelector.(*parser.VectorSelector)
+	if !isPlainSelector(vs, g) {
+		ev.noteDelegated(ms, true)
+		return ev.runPlain(ms, g)
+	}
+	end := windowEnds(vs, g).Start
+	selection, _, err := ev.selectSeries(vs.LabelMatchers, end-ms.Range.Milliseconds()+1, end)
+	if err != nil {
+		return nil, err
+	}
+	matrix := make(prom.Matrix, selection.Len())
+	keep := func(i int, samples *codec.Samples) error {
+		prepareHistograms(samples.H, false)
+		scan.DropStale(samples)
+		matrix[i].Metric = selection.Labels(i)
+		matrix[i].Floats, matrix[i].Histograms = appendPoints(nil, nil, samples)
+		return ev.job.Reserve(seriesBytes + sampleBytes(samples))
+	}
+	_, err = scan.Run(ev.ctx, ev.job, selection.Parts(), func() any { return nil },
+		func(ctx context.Context, _ any, part int) error { return ev.readPart(ctx, selection, part, keep) })
+	if err != nil {
+		return nil, err
+	}
+	matrix = slices.DeleteFunc(matrix, func(s prom.Series) bool { return len(s.Floats)+len(s.Histograms) == 0 })
+	sort.Sort(matrix)
+	return matrix, nil
+}
+
+// appendPoints splits prepared samples by type.
+func appendPoints(floats []prom.FPoint, histograms []prom.HPoint, samples *codec.Samples) ([]prom.FPoint, []prom.HPoint) {
+	if len(samples.H) == 0 {
+		floats = slices.Grow(floats, samples.Len())
+	}
+	for i, t := range samples.T {
+		var h *histogram.FloatHistogram
+		if len(samples.H) > 0 {
+			h = samples.H[i].Float
+		}
+		if h != nil {
+			histograms = append(histograms, prom.HPoint{T: t, H: h})
+		} else {
+			floats = append(floats, prom.FPoint{T: t, F: samples.V[i]})
+		}
+	}
+	return floats, histograms
+}

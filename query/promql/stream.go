@@ -1,0 +1,190 @@
+package promql
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/schema"
+	"github.com/prometheus/prometheus/util/annotations"
+
+	"github.com/salar/salar/query/scan"
+)
+
+// origin names the series of a stream. It is a selection or a table.
+type origin interface {
+	Len() int
+	Labels(i int) labels.Labels
+	Label(i int, name string) string
+}
+
+// visitor receives the column of series i, which it may change but not keep.
+type visitor func(i int, c column) error
+
+// stage turns a series' column into another, which may be the same one changed.
+type stage func(i int, c column) column
+
+type partReader func(ctx context.Context, part int) error
+
+// stream is the value of a vector expression that is computed a series at a time and never held
+// whole. It can be read more than once, until it is closed.
+type stream struct {
+	origin origin
+	// nameless says that the series have lost their metric name, type and unit.
+	nameless bool
+	steps    int
+	parts    int
+	// open prepares one worker's buffers, which hold about scratch steps.
+	open    func(notes *annotations.Annotations, visit visitor) partReader
+	scratch int
+	close   func()
+}
+
+func (s stream) labels(i int) labels.Labels {
+	if s.nameless {
+		return withoutName(s.origin.Labels(i))
+	}
+	return s.origin.Labels(i)
+}
+
+func (s stream) label(i int, name string) string {
+	if s.nameless && schema.IsMetadataLabel(name) {
+		return ""
+	}
+	return s.origin.Label(i, name)
+}
+
+func withoutName(ls labels.Labels) labels.Labels { return ls.DropReserved(schema.IsMetadataLabel) }
+
+// then returns the stream with a further stage, of which each worker makes its own.
+func (s stream) then(newStage func(notes *annotations.Annotations) stage) stream {
+	open := s.open
+	s.open = func(notes *annotations.Annotations, visit visitor) partReader {
+		apply := newStage(notes)
+		return open(notes, func(i int, c column) error { return visit(i, apply(i, c)) })
+	}
+	return s
+}
+
+// streamOf returns a stream that takes over the table.
+func (ev *evaluator) streamOf(t table, steps int) stream {
+	partRows := itemsPerPart(steps)
+	return stream{
+		origin: t, steps: steps, scratch: steps, parts: (len(t) + partRows - 1) / partRows,
+		close: func() { ev.free(t) },
+		open: func(_ *annotations.Annotations, visit visitor) partReader {
+			var values []float64
+			return func(_ context.Context, part int) error {
+				for i := part * partRows; i < min((part+1)*partRows, len(t)); i++ {
+					values = append(values[:0], t[i].values...)
+					if err := visit(i, column{values, slices.Clone(t[i].histograms)}); err != nil {
+						return err
+					}
+				}
+				return nil
+			}
+		},
+	}
+}
+
+// drain reads a stream in parallel into a state for each worker.
+func drain[S any](ev *evaluator, s stream, visit func(state *S, notes *annotations.Annotations, i int, c column) error) ([]*S, error) {
+	type worker struct {
+		state S
+		notes annotations.Annotations
+		read  partReader
+	}
+	const scratchBytes = 48 // a value, a span and a kernel's buffers
+	var charged tab
+	defer charged.settle(ev.job)
+	workers, err := scan.Run(ev.ctx, ev.job, s.parts, func() *worker { return new(worker) },
+		func(ctx context.Context, w *worker, part int) error {
+			if w.read == nil {
+				if err := charged.add(ev.job, scratchBytes*int64(s.scratch)); err != nil {
+					return err
+				}
+				w.read = s.open(&w.notes, func(i int, c column) error { return visit(&w.state, &w.notes, i, c) })
+			}
+			return w.read(ctx, part)
+		})
+	if err = cmp.Or(err, ev.ctx.Err()); err != nil { // Kernels stop short when the context ends.
+		return nil, err
+	}
+	states := make([]*S, len(workers))
+	for i, w := range workers {
+		states[i] = &w.state
+		ev.notes.Merge(w.notes)
+	}
+	return states, nil
+}
+
+// collect turns a stream into a table, and closes it. Rows from a table keep their order, which
+// may be that of a sort; those from the store are put in label order.
+func (ev *evaluator) collect(s stream) (table, error) {
+	defer s.close()
+	rows := make([]*row, s.origin.Len())
+	_, err := drain(ev, s, func(_ *struct{}, _ *annotations.Annotations, i int, c column) error {
+		if c.isEmpty() {
+			return nil
+		}
+		rows[i] = &row{s.labels(i), c.clone()}
+		return ev.job.Reserve(rows[i].bytes())
+	})
+	if err != nil {
+		return nil, err
+	}
+	rows = slices.DeleteFunc(rows, func(r *row) bool { return r == nil })
+	if _, ordered := s.origin.(table); !ordered {
+		slices.SortFunc(rows, func(a, b *row) int { return labels.Compare(a.labels, b.labels) })
+	}
+	t := make(table, len(rows))
+	for i, r := range rows {
+		t[i] = *r
+	}
+	return t, nil
+}
+
+// dropName takes the metric name from a stream's series. In the rare case that this makes two of
+// them equal, it has to collect the stream to join them.
+func (ev *evaluator) dropName(s stream) (stream, error) {
+	if s.nameless {
+		return s, nil
+	}
+	if s.nameless = true; isOneMetric(s.origin) || hasDistinctLabels(s) {
+		return s, nil
+	}
+	t, err := ev.collect(s)
+	if err == nil {
+		t, err = ev.merge(t)
+	}
+	joined := ev.streamOf(t, s.steps)
+	joined.nameless = true
+	return joined, err
+}
+
+func isOneMetric(o origin) bool {
+	if o.Len() < 2 {
+		return true
+	}
+	for _, name := range []string{model.MetricNameLabel, model.MetricTypeLabel, model.MetricUnitLabel} {
+		first := o.Label(0, name)
+		for i := range o.Len() {
+			if o.Label(i, name) != first {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// hasDistinctLabels may be wrong only in saying no.
+func hasDistinctLabels(s stream) bool {
+	hashes := make([]uint64, s.origin.Len())
+	for i := range hashes {
+		hashes[i] = s.labels(i).Hash()
+	}
+	slices.Sort(hashes)
+	return len(slices.Compact(hashes)) == s.origin.Len()
+}
