@@ -15,6 +15,8 @@ var (
 	ErrCorrupt  = errors.New("stored data is corrupt")
 	// ErrInvalid marks a request that is malformed or past a limit; it changed nothing.
 	ErrInvalid = errors.New("invalid request")
+	// ErrProtected refuses to delete a protected table or one of its families.
+	ErrProtected = errors.New("protected against deletion")
 	// ErrUnavailable marks trouble with the storage itself, such as a full disk.
 	ErrUnavailable = errors.New("storage is unavailable")
 	// ErrStopScan ends a scan early when a visitor returns it; Scan then returns nil.
@@ -100,9 +102,16 @@ type Scan struct {
 	Filter Filter
 	// Reverse visits the last row first. The order of cells within a row stays the same.
 	Reverse bool
+	// Limit ends the scan once so many rows have had a cell visited. Zero is no limit.
+	Limit int64
+	// Seen, if not nil, is increased by what the scan read before filtering.
+	Seen *Count
 	// Background marks a scan that reads its rows once, such as a merge: caches do not grow for it.
 	Background bool
 }
+
+// Count is a number of rows and of the cells in them.
+type Count struct{ Rows, Cells int64 }
 
 // Tablet is a contiguous part of a table.
 type Tablet struct {

@@ -182,7 +182,7 @@ func checkAlteration(old, next table.Schema) error {
 	for _, was := range old.Families {
 		now, err := next.Family(was.Name)
 		if err != nil && old.Protected {
-			return table.Invalidf("the table is protected, so column family %q cannot be deleted", was.Name)
+			return fmt.Errorf("column family %q: %w", was.Name, table.ErrProtected)
 		}
 		if err == nil && (now.LocalityGroup != was.LocalityGroup || now.Compression != was.Compression || now.Aggregate != was.Aggregate) {
 			return table.Invalidf("of column family %q, only the GC rule can change", was.Name)
@@ -199,7 +199,7 @@ func checkAlteration(old, next table.Schema) error {
 func (e *Engine) DeleteTable(ctx context.Context, name string) error {
 	return e.administer(ctx, name, func(t *Table, l *layout) error {
 		if l.Protected {
-			return table.Invalidf("the table is protected against deletion")
+			return fmt.Errorf("table %q: %w", name, table.ErrProtected)
 		}
 		defer t.locks.lock(allRows, true)()
 		// The rows go first: a crash in between leaves an empty table, not rows that nothing owns.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/salar/salar/storage/table"
 )
@@ -34,13 +35,15 @@ type Options struct {
 	// FS is nil for the operating system's.
 	FS     vfs.FS
 	Logger *slog.Logger
+	// Registerer, if not nil, exposes the engine's metrics until it is closed.
+	Registerer prometheus.Registerer
 	// Memory is the process's memory limit in bytes; reads can fill an eighth. Zero means 4 GiB.
 	Memory int64
 	Now    func() time.Time
 	// SplitBytes is the size at which a tablet splits. Zero means 256 MiB.
 	SplitBytes int64
-	// HotRows is the rows a second, read or written, at which a tablet is hot. Zero means 2,500.
-	HotRows float64
+	// HotLoad is the cells read and rows written, each second, at which a tablet is hot. Zero means 2,500.
+	HotLoad float64
 	// Manual turns off background work, so that a test decides when to call Balance.
 	Manual bool
 }
@@ -55,7 +58,7 @@ func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.Memory = cmp.Or(o.Memory, 4<<30)
 	o.SplitBytes = cmp.Or(o.SplitBytes, 256<<20)
-	o.HotRows = cmp.Or(o.HotRows, 2500)
+	o.HotLoad = cmp.Or(o.HotLoad, 2500)
 	return o
 }
 
@@ -77,6 +80,11 @@ type Engine struct {
 	mu     sync.RWMutex
 	tables map[string]*Table
 	lastID uint32
+
+	// balancing lets one Balance run at a time.
+	balancing sync.Mutex
+	history   history
+	metrics   *metrics
 }
 
 var _ table.Admin = (*Engine)(nil)
@@ -90,9 +98,17 @@ func Open(dir string, opts Options) (*Engine, error) {
 	}
 	e := &Engine{opts: opts, dir: dir, lock: lock, cache: newBlockCache(opts.Memory), tables: map[string]*Table{}}
 	e.open, e.stop = context.WithCancelCause(context.Background())
-	if err := e.recover(); err != nil {
+	e.metrics = &metrics{engine: e}
+	if err = e.recover(); err == nil && opts.Registerer != nil {
+		err = opts.Registerer.Register(e.metrics)
+	}
+	if err != nil {
 		_ = e.Close() // The first error is the one that explains.
 		return nil, err
+	}
+	e.history.since = opts.Now()
+	if !opts.Manual {
+		e.calls.Go(e.keepBalanced)
 	}
 	return e, nil
 }
@@ -180,6 +196,9 @@ func (e *Engine) Close() error {
 	e.gate.Unlock()
 	if closed {
 		return nil
+	}
+	if e.opts.Registerer != nil {
+		e.opts.Registerer.Unregister(e.metrics)
 	}
 	var stores []*store
 	for _, s := range []*store{e.data, e.log} {

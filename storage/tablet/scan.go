@@ -36,6 +36,12 @@ type scanner struct {
 	row     []byte
 	// atRow says whether the cursor is on the first cell of row.
 	atRow bool
+	// visited says whether any cell of row passed the filter; left counts down to the scan's limit.
+	visited bool
+	left    int64
+	seen    table.Count
+	// widest is the most cells that any pass over row has read.
+	widest int64
 }
 
 // Scan implements table.Table. It sees the whole table at one instant.
@@ -51,6 +57,9 @@ func (t *Table) Scan(ctx context.Context, scan table.Scan, visit func(row []byte
 		}
 		defer func() {
 			s.meter.flush()
+			if scan.Seen != nil {
+				scan.Seen.Rows, scan.Seen.Cells = scan.Seen.Rows+s.seen.Rows, scan.Seen.Cells+s.seen.Cells
+			}
 			missed, closeErr := s.close()
 			if !scan.Background && !t.isLog {
 				t.engine.cache.missed(missed)
@@ -82,18 +91,27 @@ func (s *scanner) prepare(l *layout, scan table.Scan) (err error) {
 	if l.collects {
 		s.judge.now = s.engine.opts.Now().UnixMicro()
 	}
-	if scan.Filter == nil && scan.Reverse {
+	if scan.Filter == nil && (scan.Reverse || scan.Limit > 0 || scan.Seen != nil) {
 		scan.Filter = table.PassAll{}
 	}
 	if scan.Filter != nil {
-		if s.filter, err = table.NewEvaluator(scan.Filter, s.visit); err != nil {
+		s.filter, err = table.NewEvaluator(scan.Filter, func(row []byte, cell *table.Cell) error {
+			s.visited = true
+			return s.visit(row, cell)
+		})
+		if err != nil {
 			return err
 		}
-		s.columns = table.LeadingColumns(scan.Filter)
+		s.columns, s.left = table.LeadingColumns(scan.Filter), scan.Limit
 	}
-	if len(scan.Families) == 0 && (scan.Filter == nil || len(l.groups) == 1) {
-		return nil
+	if len(scan.Families) > 0 || scan.Filter != nil && len(l.groups) > 1 {
+		s.narrow(l, scan)
 	}
+	return nil
+}
+
+// narrow leaves out the families, and with them the locality groups, that the scan cannot return.
+func (s *scanner) narrow(l *layout, scan table.Scan) {
 	s.groups, s.judge.families = nil, nil
 	passes := table.FamiliesPassed(scan.Filter)
 	for _, f := range l.families {
@@ -104,7 +122,6 @@ func (s *scanner) prepare(l *layout, scan table.Scan) (err error) {
 			}
 		}
 	}
-	return nil
 }
 
 func (s *scanner) run(scan table.Scan) error {
@@ -190,7 +207,7 @@ func (s *scanner) rowsForward(r table.Range) error {
 	replay := s.replay
 	for s.key != nil && r.EndsAfter(rowOf(s.key)) {
 		s.row, s.atRow = append(s.row[:0], rowOf(s.key)...), true
-		if err := s.filter.Row(s.row, replay); err != nil {
+		if err := s.filterRow(replay); err != nil {
 			return err
 		}
 		s.row = append(s.row, 0)
@@ -203,11 +220,23 @@ func (s *scanner) rowsBackward(r table.Range) error {
 	replay := s.replay
 	for row := s.rowBefore(r.End); row != nil && r.Contains(row); row = s.rowBefore(s.row) {
 		s.row, s.atRow = append(s.row[:0], row...), false
-		if err := s.filter.Row(s.row, replay); err != nil {
+		if err := s.filterRow(replay); err != nil {
 			return err
 		}
 	}
 	return s.err
+}
+
+func (s *scanner) filterRow(replay func(func(*table.Cell) error) error) error {
+	s.visited, s.widest = false, 0
+	err := s.filter.Row(s.row, replay)
+	s.seen.Rows, s.seen.Cells = s.seen.Rows+min(s.widest, 1), s.seen.Cells+s.widest
+	if err == nil && s.visited {
+		if s.left--; s.left == 0 {
+			return table.ErrStopScan
+		}
+	}
+	return err
 }
 
 // replay passes the live cells of s.row to each.
@@ -218,7 +247,7 @@ func (s *scanner) replay(each func(*table.Cell) error) error {
 		s.seek(s.row)
 	}
 	s.atRow, s.judge.column = false, s.judge.column[:0]
-	for ; s.key != nil; s.next() {
+	for cells := int64(0); s.key != nil; s.next() {
 		row, column, version := parseCell(s.key)
 		if !bytes.Equal(row, s.row) {
 			break
@@ -227,6 +256,8 @@ func (s *scanner) replay(each func(*table.Cell) error) error {
 		if live && s.columns != nil && !s.columns.Contains(&s.cell) {
 			break
 		} else if live {
+			cells++
+			s.widest = max(s.widest, cells)
 			err = each(&s.cell)
 		}
 		if err != nil {

@@ -28,6 +28,8 @@ type Table struct {
 	locks   rowLocks
 	// admin orders changes to the schema and to the tablets. It is taken before row locks.
 	admin sync.Mutex
+	// measured is the table's size when Balance last measured its tablets.
+	measured int64
 }
 
 var (

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"math/rand/v2"
-	"slices"
 	"sort"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/salar/salar/storage/table"
 )
@@ -32,6 +32,12 @@ type tablet struct {
 	// samples is a fair sample of the rows that were offered.
 	samples [][]byte
 	offered int
+	last    Load
+
+	// The rest belongs to Balance.
+	bytes int64
+	// coldSince is when the tablet was made or last had a load that would forbid a merge.
+	coldSince, collected time.Time
 }
 
 type loadKind int
@@ -65,16 +71,6 @@ func (t *tablet) offer(row []byte) {
 	} else if i := rand.IntN(t.offered); i < maxSamples {
 		t.samples[i] = append(t.samples[i][:0], row...)
 	}
-}
-
-// takeSamples returns the sampled rows in order, and starts a new sample.
-func (t *tablet) takeSamples() [][]byte {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	samples := t.samples
-	t.samples, t.offered = nil, 0
-	slices.SortFunc(samples, bytes.Compare)
-	return samples
 }
 
 // meter counts the load of one call, and touches shared counters only when it leaves a tablet.
@@ -113,9 +109,13 @@ func (m *meter) flush() {
 }
 
 // Tablets implements table.Table. Sizes are estimates that leave out the last few megabytes written.
-func (t *Table) Tablets(ctx context.Context) (tablets []table.Tablet, err error) {
+func (t *Table) Tablets(ctx context.Context) ([]table.Tablet, error) {
+	return t.measure(ctx, *t.tablets.Load())
+}
+
+func (t *Table) measure(ctx context.Context, current tabletMap) (tablets []table.Tablet, err error) {
 	err = t.call(ctx, func(l *layout) error {
-		for _, tb := range *t.tablets.Load() {
+		for _, tb := range current {
 			size, err := t.size(l, tb.rows)
 			if err != nil {
 				return err

@@ -1,0 +1,233 @@
+package tableserver
+
+import (
+	"cmp"
+
+	btpb "cloud.google.com/go/bigtable/apiv2/bigtablepb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/salar/salar/storage/table"
+)
+
+// The field numbers of MutateRowsRequest, MutateRowsResponse and their parts.
+const (
+	bulkTable   = 1
+	bulkEntries = 2
+	bulkView    = 5
+
+	entryRowKey      = 1
+	entryMutations   = 2
+	entryIdempotency = 3
+
+	mutationSetCell = 1
+	mutationOrigin  = 7
+
+	setFamily    = 1
+	setQualifier = 2
+	setTimestamp = 3
+	setValue     = 4
+
+	responseEntries = 1
+	resultIndex     = 1
+	resultStatus    = 2
+	statusCode      = 1
+	statusMessage   = 2
+)
+
+// bulkRequest is a MutateRowsRequest read in place. The generated decoder allocates six objects for
+// each cell, which costs more than storing it.
+type bulkRequest struct {
+	table, view string
+	now         int64
+	// rows and faults have an element for each entry.
+	rows      []table.RowMutation
+	faults    []error
+	mutations []table.Mutation
+	family    string
+	malformed bool
+}
+
+func (r *bulkRequest) GetTableName() string          { return r.table }
+func (r *bulkRequest) GetAuthorizedViewName() string { return r.view }
+
+func (s *dataServer) mutateRows(stream grpc.ServerStream) error {
+	// To an empty message every field is unknown, and is kept as it came.
+	var message emptypb.Empty
+	if err := stream.RecvMsg(&message); err != nil {
+		return err
+	}
+	req, ok := s.bulks.Get().(*bulkRequest)
+	if !ok {
+		req = &bulkRequest{}
+	}
+	defer s.bulks.Put(req)
+	if err := req.decode(message.ProtoReflect().GetUnknown(), s.now()); err != nil {
+		return err
+	}
+	t, err := s.openTarget(stream.Context(), req, true)
+	if err != nil {
+		return err
+	}
+	schema, valid := t.Schema(), req.rows[:0]
+	for i, row := range req.rows {
+		if req.faults[i] == nil {
+			req.faults[i] = schema.ValidateRow(row.Key, row.Mutations)
+		}
+		if req.faults[i] == nil {
+			valid = append(valid, row)
+		}
+	}
+	if err := t.Apply(stream.Context(), valid); err != nil {
+		return err
+	}
+	return sendResults(stream, req.faults)
+}
+
+func sendResults(stream grpc.ServerStream, faults []error) error {
+	response := make([]byte, 0, min(10*len(faults), responseBytes))
+	var entry, result []byte
+	for i, fault := range faults {
+		if result = result[:0]; fault != nil {
+			s := status.Convert(toStatus(fault))
+			result = appendBytes(appendVarint(result, statusCode, uint64(s.Code())), statusMessage, s.Message())
+		}
+		entry = appendBytes(appendVarint(entry[:0], resultIndex, uint64(i)), resultStatus, result)
+		if response = appendBytes(response, responseEntries, entry); len(response) >= responseBytes || i == len(faults)-1 {
+			if err := sendEncoded(stream, response); err != nil {
+				return err
+			}
+			response = response[:0]
+		}
+	}
+	return nil
+}
+
+// field is one field of a message: its bytes or its number, according to its wire type.
+type field struct {
+	tag     uint64
+	bytes   []byte
+	integer uint64
+}
+
+// The low bits of a tag hold the wire type.
+const (
+	typeBits   = 3
+	varintType = uint64(protowire.VarintType)
+	bytesType  = uint64(protowire.BytesType)
+)
+
+// next cuts the first field from a message. It reports false at the end or on a fault.
+func (r *bulkRequest) next(message *[]byte, f *field) bool {
+	b := *message
+	if len(b) == 0 || r.malformed {
+		return false
+	}
+	tag, tagSize := protowire.ConsumeVarint(b)
+	size := -1
+	if f.tag = tag; tagSize > 0 {
+		switch b = b[tagSize:]; tag & (1<<typeBits - 1) {
+		case bytesType:
+			f.bytes, size = protowire.ConsumeBytes(b)
+		case varintType:
+			f.integer, size = protowire.ConsumeVarint(b)
+		default:
+			number, kind := protowire.DecodeTag(tag)
+			size = protowire.ConsumeFieldValue(number, kind, b)
+		}
+	}
+	if r.malformed = size < 0; r.malformed {
+		return false
+	}
+	*message = b[size:]
+	return true
+}
+
+func (r *bulkRequest) decode(message []byte, now int64) error {
+	*r = bulkRequest{now: now, rows: r.rows[:0], faults: r.faults[:0], mutations: r.mutations[:0]}
+	for f := (field{}); r.size() <= maxMutations && r.next(&message, &f); {
+		switch f.tag {
+		case bulkTable<<typeBits | bytesType:
+			r.table = string(f.bytes)
+		case bulkView<<typeBits | bytesType:
+			r.view = string(f.bytes)
+		case bulkEntries<<typeBits | bytesType:
+			r.decodeEntry(f.bytes)
+		}
+	}
+	if r.malformed {
+		return table.Invalidf("the request is not a MutateRowsRequest")
+	}
+	return cmp.Or(checkMutationCount(r.size()), checkMutationCount(len(r.mutations)))
+}
+
+// size counts an entry without mutations as one, so that the limit bounds memory.
+func (r *bulkRequest) size() int { return max(len(r.rows), len(r.mutations)) }
+
+func (r *bulkRequest) decodeEntry(message []byte) {
+	var row table.RowMutation
+	var fault error
+	first, hasToken := len(r.mutations), false
+	for f := (field{}); r.size() <= maxMutations && r.next(&message, &f); {
+		switch f.tag {
+		case entryRowKey<<typeBits | bytesType:
+			row.Key = f.bytes
+		case entryIdempotency<<typeBits | bytesType:
+			hasToken = true
+		case entryMutations<<typeBits | bytesType:
+			r.mutations = append(r.mutations, table.Mutation{})
+			if err := r.decodeMutation(f.bytes, &r.mutations[len(r.mutations)-1]); fault == nil {
+				fault = err
+			}
+		}
+	}
+	row.Mutations = r.mutations[first:]
+	r.rows = append(r.rows, row)
+	r.faults = append(r.faults, cmp.Or(fault, checkMutationCount(len(row.Mutations)), checkIdempotency(hasToken, row.Mutations)))
+}
+
+// decodeMutation reads SetCell itself and leaves other kinds to the generated decoder.
+func (r *bulkRequest) decodeMutation(message []byte, m *table.Mutation) (err error) {
+	var origin btpb.Mutation_TimestampOrigin
+	sets, others := 0, 0
+	for f, rest := (field{}), message; r.next(&rest, &f); {
+		switch f.tag {
+		case mutationSetCell<<typeBits | bytesType:
+			r.decodeSetCell(f.bytes, m)
+			sets++
+		case mutationOrigin<<typeBits | varintType:
+			origin = btpb.Mutation_TimestampOrigin(f.integer)
+		default:
+			others++
+		}
+	}
+	if sets > 0 && others == 0 {
+		m.Version = versionOf(m.Version, origin, r.now)
+		return nil
+	}
+	var decoded btpb.Mutation
+	r.malformed = r.malformed || proto.Unmarshal(message, &decoded) != nil
+	*m, err = toMutation(&decoded, r.now)
+	return err
+}
+
+func (r *bulkRequest) decodeSetCell(message []byte, m *table.Mutation) {
+	for f := (field{}); r.next(&message, &f); {
+		switch f.tag {
+		case setFamily<<typeBits | bytesType:
+			if string(f.bytes) != r.family {
+				r.family = string(f.bytes)
+			}
+			m.Family = r.family
+		case setQualifier<<typeBits | bytesType:
+			m.Qualifier = f.bytes
+		case setTimestamp<<typeBits | varintType:
+			m.Version = int64(f.integer)
+		case setValue<<typeBits | bytesType:
+			m.Value = f.bytes
+		}
+	}
+}

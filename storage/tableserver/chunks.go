@@ -1,0 +1,141 @@
+package tableserver
+
+import (
+	"bytes"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/salar/salar/storage/table"
+)
+
+// responseBytes is the size at which a response is sent and a value is split. Clients accept 4 MiB.
+const responseBytes = 128 << 10
+
+// The field numbers of ReadRowsResponse, its CellChunk, and the wrappers of names.
+const (
+	responseChunks = 1
+	wrapperValue   = 1
+
+	chunkRowKey    = 1
+	chunkFamily    = 2
+	chunkQualifier = 3
+	chunkTimestamp = 4
+	chunkLabel     = 5
+	chunkValue     = 6
+	chunkValueSize = 7
+	chunkCommit    = 9
+)
+
+// sendEncoded sends a message that is already in wire format, whatever codec the server uses:
+// a message's unknown fields are written as they are.
+func sendEncoded(stream grpc.ServerStream, encoded []byte) error {
+	var message emptypb.Empty
+	message.ProtoReflect().SetUnknown(encoded)
+	return stream.SendMsg(&message)
+}
+
+// chunkWriter encodes cells straight into ReadRows responses, with no allocation for each cell.
+type chunkWriter struct {
+	stream   grpc.ServerStream
+	pool     *sync.Pool
+	response []byte
+	// chunk is held back until the next cell shows whether it ends its row.
+	chunk          []byte
+	row, qualifier []byte
+	family         string
+	sent           table.Count
+}
+
+func newChunkWriter(stream grpc.ServerStream, pool *sync.Pool) *chunkWriter {
+	w, ok := pool.Get().(*chunkWriter)
+	if !ok {
+		w = &chunkWriter{}
+	}
+	*w = chunkWriter{stream: stream, pool: pool, response: w.response[:0], chunk: w.chunk[:0], row: w.row[:0], qualifier: w.qualifier[:0]}
+	return w
+}
+
+func (w *chunkWriter) release() {
+	w.stream = nil
+	w.pool.Put(w)
+}
+
+func (w *chunkWriter) add(row []byte, cell *table.Cell) error {
+	newRow := !bytes.Equal(row, w.row)
+	if err := w.endChunk(newRow); err != nil {
+		return err
+	}
+	w.sent.Cells++
+	if newRow {
+		w.sent.Rows++
+		w.row, w.chunk = append(w.row[:0], row...), appendBytes(w.chunk, chunkRowKey, row)
+	}
+	newFamily := newRow || cell.Family != w.family
+	if newFamily {
+		w.family, w.chunk = cell.Family, appendWrapped(w.chunk, chunkFamily, cell.Family)
+	}
+	if newFamily || !bytes.Equal(cell.Qualifier, w.qualifier) {
+		w.qualifier, w.chunk = append(w.qualifier[:0], cell.Qualifier...), appendWrapped(w.chunk, chunkQualifier, cell.Qualifier)
+	}
+	w.chunk = appendVarint(w.chunk, chunkTimestamp, uint64(cell.Version))
+	if cell.Label != "" {
+		w.chunk = appendBytes(w.chunk, chunkLabel, cell.Label)
+	}
+	rest := cell.Value
+	for ; len(rest) > responseBytes; rest = rest[responseBytes:] {
+		w.chunk = appendVarint(appendBytes(w.chunk, chunkValue, rest[:responseBytes]), chunkValueSize, uint64(len(cell.Value)))
+		if err := w.endChunk(false); err != nil {
+			return err
+		}
+	}
+	w.chunk = appendBytes(w.chunk, chunkValue, rest)
+	return nil
+}
+
+func (w *chunkWriter) endChunk(endsRow bool) error {
+	if len(w.chunk) == 0 {
+		return nil
+	}
+	if endsRow {
+		w.chunk = appendVarint(w.chunk, chunkCommit, 1)
+	}
+	w.response, w.chunk = appendBytes(w.response, responseChunks, w.chunk), w.chunk[:0]
+	if len(w.response) < responseBytes {
+		return nil
+	}
+	return w.send()
+}
+
+func (w *chunkWriter) finish() error {
+	if err := w.endChunk(true); err != nil || len(w.response) == 0 {
+		return err
+	}
+	return w.send()
+}
+
+func (w *chunkWriter) send() error {
+	err := sendEncoded(w.stream, w.response)
+	w.response = w.response[:0]
+	return err
+}
+
+func appendVarint(dst []byte, field protowire.Number, value uint64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(dst, field, protowire.VarintType), value)
+}
+
+func appendLength(dst []byte, field protowire.Number, length int) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(dst, field, protowire.BytesType), uint64(length))
+}
+
+func appendBytes[T string | []byte](dst []byte, field protowire.Number, value T) []byte {
+	return append(appendLength(dst, field, len(value)), value...)
+}
+
+// appendWrapped appends a StringValue or a BytesValue.
+func appendWrapped[T string | []byte](dst []byte, field protowire.Number, value T) []byte {
+	size := protowire.SizeTag(wrapperValue) + protowire.SizeBytes(len(value))
+	return appendBytes(appendLength(dst, field, size), wrapperValue, value)
+}
