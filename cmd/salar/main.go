@@ -14,6 +14,7 @@ import (
 // commands is the whole command line. A command's Run method may take a context and streams.
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the server."`
+	Query   queryCommand   `cmd:"" help:"Run a PromQL or NRQL query."`
 	Backup  backupCommand  `cmd:"" help:"Back up a running server into a folder."`
 	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup."`
 	Token   tokenCommand   `cmd:"" help:"Make an access token."`

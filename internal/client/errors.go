@@ -87,12 +87,16 @@ func (e *StatusError) transient() bool {
 	return false
 }
 
-// Printable escapes what a terminal would obey rather than show: control characters, the marks
-// that reorder text, and bytes that are not UTF-8.
+// IsControl reports whether a terminal would obey a character rather than show it.
+func IsControl(r rune) bool {
+	return (r < ' ' || r > '~') && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Printable escapes control characters, and replaces bytes that are not UTF-8.
 func Printable(s string) string {
 	var b strings.Builder
 	for _, r := range s {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if IsControl(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		} else {
 			b.WriteRune(r)
