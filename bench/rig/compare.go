@@ -17,9 +17,6 @@ func Compare(want, got model.Value, tolerance float64) error {
 		return fmt.Errorf("got a %s, want a %s", got.Type(), want.Type())
 	}
 	wantSeries, gotSeries := AsMatrix(want), AsMatrix(got)
-	if len(wantSeries) != len(gotSeries) {
-		return fmt.Errorf("got %d series, want %d", len(gotSeries), len(wantSeries))
-	}
 	byLabels := make(map[model.Fingerprint]*model.SampleStream, len(gotSeries))
 	for _, s := range gotSeries {
 		byLabels[s.Metric.Fingerprint()] = s
@@ -27,11 +24,14 @@ func Compare(want, got model.Value, tolerance float64) error {
 	for _, w := range wantSeries {
 		g, ok := byLabels[w.Metric.Fingerprint()]
 		if !ok {
-			return fmt.Errorf("%s is missing", w.Metric)
+			return fmt.Errorf("%s is missing: got %d series, want %d", w.Metric, len(gotSeries), len(wantSeries))
 		}
 		if err := compareSeries(w, g, tolerance); err != nil {
 			return fmt.Errorf("%s: %w", w.Metric, err)
 		}
+	}
+	if len(wantSeries) != len(gotSeries) {
+		return fmt.Errorf("got %d series, want %d", len(gotSeries), len(wantSeries))
 	}
 	return nil
 }

@@ -98,6 +98,9 @@ func (p *Process) Running() bool {
 	}
 }
 
+// Pid returns the process id of the latest run.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Signal sends a signal to the running program.
 func (p *Process) Signal(signal os.Signal) error {
 	if !p.Running() {

@@ -16,7 +16,7 @@ func dieWithParent() *syscall.SysProcAttr {
 
 // Usage asks the kernel what the running program has consumed.
 func (p *Process) Usage() (Usage, error) {
-	pid := p.cmd.Process.Pid
+	pid := p.Pid()
 	// This is clock_getcpuclockid(3). It counts nanoseconds, where /proc counts 10 ms ticks.
 	const schedulerClock = 2
 	var cpu unix.Timespec
