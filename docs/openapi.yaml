@@ -654,6 +654,7 @@ components:
       properties:
         pushedDown: {$ref: '#/components/schemas/Strings'}
         engine: {type: boolean}
+        delegated: {$ref: '#/components/schemas/Strings'}
         scans:
           type: array
           items:

@@ -44,7 +44,7 @@ type API struct {
 
 // New returns the API.
 func New(opts Options) *API {
-	opts.Timeout = cmp.Or(opts.Timeout, 2*time.Minute)
+	opts.Timeout = promql.Limits{Timeout: opts.Timeout}.WithDefaults().Timeout
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	return &API{opts: opts, failures: promauto.With(opts.Registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "salar_api_errors_total",

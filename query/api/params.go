@@ -87,18 +87,15 @@ func (p *params) steps() (start, end time.Time, step time.Duration) {
 	p.check("end", !end.Before(start), "end timestamp must not be before start time")
 	step = required(p, "step", parseDuration)
 	p.check("step", step > 0, "zero or negative query resolution step widths are not accepted. Try a positive integer")
-	p.check("step", step >= time.Millisecond, "the step must be at least a millisecond")
 	return start, end, step
 }
 
 func (p *params) queryOptions() promql.QueryOptions {
-	opts := promql.QueryOptions{
+	return promql.QueryOptions{
 		Timeout:  p.timeout(),
 		Lookback: optional(p, "lookback_delta", 0, parseDuration),
 		NoCache:  optional(p, "nocache", false, strconv.ParseBool),
 	}
-	opts.Lookback = max(opts.Lookback, 0)
-	return opts
 }
 
 // selectors returns the match[] parameters. Each must rule out some series.

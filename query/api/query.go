@@ -31,6 +31,9 @@ type queryStats struct {
 	Timings struct {
 		ExecTotalTime float64 `json:"execTotalTime"`
 	} `json:"timings"`
+	Samples struct {
+		SamplesRead int64 `json:"samplesRead"`
+	} `json:"samples"`
 }
 
 func (c *call) evaluate(grid jsonreply.Grid, run func(query string, opts promql.QueryOptions) (*promql.Result, error)) error {
@@ -45,7 +48,7 @@ func (c *call) evaluate(grid jsonreply.Grid, run func(query string, opts promql.
 	}
 	defer result.Close()
 	var stats queryStats
-	stats.Timings.ExecTotalTime = time.Since(began).Seconds()
+	stats.Timings.ExecTotalTime, stats.Samples.SamplesRead = time.Since(began).Seconds(), result.SamplesRead
 
 	c.annotate(result.Annotations, query)
 	value := result.Value
