@@ -1,15 +1,19 @@
 // Package nrql answers New Relic's query language over the store.
+//
+// A query is parsed into a statement and planned against the names of the tenant's metrics. Each
+// metric or attribute that it names takes one pass: WHERE selects series, a reader turns their
+// samples into points, and a sink folds those into facets and panes, or keeps them as rows.
 package nrql
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
+	"slices"
 	"strings"
 	"time"
 
-	promparser "github.com/prometheus/prometheus/promql/parser"
-
+	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/query/promql"
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/series"
@@ -28,40 +32,111 @@ type QueryOptions struct {
 	Timeout time.Duration
 }
 
-// Engine evaluates queries for the tenant of their context.
-type Engine struct{}
+// Engine evaluates queries for the tenant of their context. Its errors are a *SyntaxError, an
+// *InvalidError, a *scan.LimitError, a *scan.PanicError, the context's error, or else the store's.
+type Engine struct {
+	store       *series.Store
+	executor    *scan.Executor
+	limits      promql.Limits
+	maxUnranked int
+}
 
 // NewEngine returns an engine.
-func NewEngine(store *series.Store, executor *scan.Executor, opts Options) *Engine { return &Engine{} }
+func NewEngine(store *series.Store, executor *scan.Executor, opts Options) *Engine {
+	return &Engine{store: store, executor: executor, limits: opts.Limits.WithDefaults(), maxUnranked: maxUnranked}
+}
 
-// Result is the answer to a query.
-type Result struct{}
-
-// WriteTo writes the result as a JSON object.
-func (r *Result) WriteTo(io.Writer) (int64, error) { return 0, errors.ErrUnsupported }
-
-// Close releases the result's memory.
-func (r *Result) Close() {}
-
-// Query evaluates a query.
+// Query evaluates a query. The result must be closed.
 func (e *Engine) Query(ctx context.Context, text string, opts QueryOptions) (*Result, error) {
-	if _, err := parse(text, 256); err != nil {
-		return nil, err
-	}
-	return nil, errors.ErrUnsupported
+	return e.query(ctx, text, opts, nil)
 }
 
 // Explain evaluates a query and says what it read.
 func (e *Engine) Explain(ctx context.Context, text string, opts QueryOptions) (*promql.Explanation, error) {
-	return nil, errors.ErrUnsupported
+	explanation := &promql.Explanation{PushedDown: []string{text}, Scans: []promql.Scan{}}
+	result, err := e.query(ctx, text, opts, explanation)
+	if err != nil {
+		return nil, err
+	}
+	result.Close()
+	return explanation, nil
 }
 
-// Detect reports whether a query is meant as NRQL and not as PromQL.
+func (e *Engine) query(parent context.Context, text string, opts QueryOptions, explanation *promql.Explanation) (*Result, error) {
+	if len(text) > e.limits.QueryBytes {
+		return nil, scan.BytesExceeded(scan.LimitText, int64(e.limits.QueryBytes))
+	}
+	s, err := parse(text, e.limits.Nesting)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Now.IsZero() {
+		opts.Now = time.Now()
+	}
+	timelines, err := newTimelines(s, opts.Now, e.limits.Steps)
+	if err != nil {
+		return nil, err
+	}
+
+	timeout := min(cmp.Or(opts.Timeout, e.limits.Timeout), e.limits.Timeout)
+	ctx, cancel := context.WithTimeout(parent, timeout)
+	defer cancel()
+	run := &evaluation{job: e.executor.Begin(), explanation: explanation}
+	var result *Result
+	defer func() {
+		if run.job.Finish(); result == nil {
+			run.job.Close()
+		}
+	}()
+	answer, err := e.evaluate(ctx, run, s, timelines)
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil:
+		return nil, &scan.LimitError{Limit: scan.LimitTime, Max: timeout.String()}
+	case err != nil:
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	result = &Result{table: answer, messages: run.messages, job: run.job}
+	return result, nil
+}
+
+func (e *Engine) evaluate(ctx context.Context, run *evaluation, s *statement, timelines []timeline) (answer *table, err error) {
+	if run.directory, err = newDirectory(ctx, e.store, tenant.FromContext(ctx), timelines); err != nil {
+		return nil, err
+	}
+	p := &planner{ctx: ctx, directory: run.directory, statement: s, maxUnranked: e.maxUnranked}
+	if slices.ContainsFunc(s.columns, func(c column) bool { return c.expr.find(isAggregate) != nil }) {
+		plan, err := p.aggregation()
+		if err != nil {
+			return nil, err
+		}
+		return plan.run(ctx, run, timelines)
+	}
+	plan, err := p.listing()
+	if err != nil {
+		return nil, err
+	}
+	return plan.run(ctx, run, timelines[0])
+}
+
+// Detect reports whether a query is meant as NRQL. It may instead be PromQL about a metric named
+// select or from, which only an operator, a bracket or a modifier can follow.
 func Detect(text string) bool {
-	tokens, err := newTokens(text)
-	if err != nil || !tokens.at("SELECT") && !tokens.at("FROM") {
+	t, err := newTokens(text)
+	if err != nil || !t.accept("SELECT") && !t.accept("FROM") {
 		return false
 	}
-	_, err = promparser.NewParser(promparser.Options{}).ParseExpr(strings.TrimSpace(text))
-	return err != nil
+	if t.at("*") || t.at("-") {
+		for !t.next.EOF() && !t.at("FROM") {
+			t.take()
+		}
+		t.take()
+	}
+	switch t.next.Type {
+	case tokenWord:
+		modifiers := []string{"and", "or", "unless", "atan2", "offset", "anchored", "smoothed", "%"}
+		return !slices.Contains(modifiers, strings.ToLower(t.next.Value))
+	case tokenNumber, tokenString, tokenQuotedName:
+		return true
+	}
+	return t.at("(")
 }

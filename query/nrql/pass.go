@@ -1,0 +1,155 @@
+package nrql
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	promparser "github.com/prometheus/prometheus/promql/parser"
+
+	"github.com/salar/salar/query/promql"
+	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/storage/series"
+)
+
+// evaluation is what the steps of one query share.
+type evaluation struct {
+	job       *scan.Job
+	directory *directory
+	// explanation is nil unless one was asked for.
+	explanation *promql.Explanation
+	messages    []string
+}
+
+// note tells the user something about the answer, once.
+func (e *evaluation) note(message string) {
+	const maxMessages = 20
+	if len(e.messages) < maxMessages && !slices.Contains(e.messages, message) {
+		e.messages = append(e.messages, message)
+	}
+}
+
+// pass is one scan over the series of a reading.
+type pass struct {
+	*evaluation
+	reading  *reading
+	where    *condition
+	timeline timeline
+
+	query     series.Query
+	selection *series.Selection
+	// hasFamilies says that the selection may hold a summary or a classic histogram.
+	hasFamilies bool
+	natives     map[twinKey]interval
+}
+
+// runPass feeds the points of the first reading that finds any series to a sink for each worker.
+// It returns no sinks if none does.
+func runPass[S sink](ctx context.Context, e *evaluation, readings []*reading, where *condition, t timeline, newSink func(*reading) S) ([]S, error) {
+	for i, r := range readings {
+		p := &pass{evaluation: e, reading: r, where: where, timeline: t}
+		sinks, err := runReading(ctx, p, i == len(readings)-1, newSink)
+		if sinks != nil || err != nil {
+			return sinks, err
+		}
+	}
+	return nil, nil
+}
+
+func runReading[S sink](ctx context.Context, p *pass, isLast bool, newSink func(*reading) S) ([]S, error) {
+	if err := p.open(ctx); err != nil || p.selection == nil {
+		return nil, err
+	}
+	defer p.selection.Close()
+	if p.selection.Len() == 0 || !isLast && !p.anySeries(func(s *subject) bool { return s.named }) {
+		return nil, p.explain(ctx)
+	}
+	if err := p.findNatives(ctx); err != nil {
+		return nil, err
+	}
+	var sinks []S
+	newReader := func() *reader {
+		sinks = append(sinks, newSink(p.reading))
+		return &reader{pass: p, sink: sinks[len(sinks)-1]}
+	}
+	_, err := scan.Run(ctx, p.job, p.selection.Parts(), newReader, func(ctx context.Context, r *reader, part int) error {
+		return r.read(ctx, part)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return sinks, p.explain(ctx)
+}
+
+// open selects the series, unless there can be none. It reads far past the range only for deltas.
+func (p *pass) open(ctx context.Context) (err error) {
+	wanted := p.reading.selector(p.directory).and(p.where.holds)
+	if len(wanted) == 0 {
+		return nil
+	}
+	p.hasFamilies = len(p.reading.metrics) == 0 || slices.ContainsFunc(p.reading.metrics, func(m *metric) bool { return len(m.candidates) > 1 })
+	near, far := p.timeline.end()+counterReach, p.timeline.end()+deltaReach
+	p.query = series.Query{
+		Tenant: p.directory.tenant, Min: p.timeline.begin, Max: near, Selectors: wanted.alternatives(), RawDeltas: true,
+		Hidden: !p.reading.presence && p.reading.roles&rolesOf(series.Min, series.Max) != 0,
+	}
+	// A selection is exact to the day, so the near one shows whether the far one would hold deltas.
+	if near/day == far/day {
+		if p.selection, err = p.job.Select(ctx, p.directory.store, p.query); err != nil || !p.hasDeltas() {
+			return err
+		}
+		p.selection.Close()
+	}
+	p.query.Max = far
+	p.selection, err = p.job.Select(ctx, p.directory.store, p.query)
+	return err
+}
+
+func (p *pass) hasDeltas() bool {
+	for i := range p.selection.Len() {
+		if traits := p.selection.Traits(i); traits != nil && traits.Delta {
+			return true
+		}
+	}
+	return false
+}
+
+// anySeries reports whether some series passes a test, or has a fault that reading will report.
+func (p *pass) anySeries(test func(*subject) bool) bool {
+	r := reader{pass: p}
+	for i := range p.selection.Len() {
+		if r.lookAt(i) != nil || test(&r.subject) {
+			return true
+		}
+	}
+	return false
+}
+
+// findNatives looks for histograms that were sent in both forms, as during a migration.
+func (p *pass) findNatives(ctx context.Context) error {
+	inBothForms := func(stored string) bool { return p.directory.has(stored + suffixOf(series.Bucket)) }
+	if p.reading.presence || !slices.ContainsFunc(p.reading.metrics, func(m *metric) bool { return slices.ContainsFunc(m.candidates, inBothForms) }) {
+		return nil
+	}
+	newState := func() map[twinKey]interval { return map[twinKey]interval{} }
+	found, err := scan.Run(ctx, p.job, p.selection.Parts(), newState, func(ctx context.Context, natives map[twinKey]interval, part int) error {
+		return (&reader{pass: p}).findNatives(ctx, part, natives)
+	})
+	p.natives = found[0]
+	for _, natives := range found[1:] {
+		maps.Copy(p.natives, natives)
+	}
+	return err
+}
+
+func (p *pass) explain(ctx context.Context) error {
+	if p.explanation == nil {
+		return nil
+	}
+	selectors := make([]string, len(p.query.Selectors))
+	for i, matchers := range p.query.Selectors {
+		selectors[i] = (&promparser.VectorSelector{LabelMatchers: matchers}).String()
+	}
+	return p.explanation.AddScan(ctx, strings.Join(selectors, " or "), p.query, p.selection)
+}
