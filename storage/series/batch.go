@@ -50,6 +50,7 @@ type point struct {
 	v       float64
 	payload uint32 // index into the batch's histograms or exemplars
 	kind    pointKind
+	refused bool
 }
 
 // Hash returns the key of the given bytes, under a secret seed.
@@ -98,12 +99,27 @@ func (b *Batch) Reset() {
 // Counts tallies points by kind.
 type Counts struct{ Samples, Histograms, Exemplars int }
 
+func (c *Counts) add(kind pointKind) {
+	switch kind {
+	case floatPoint:
+		c.Samples++
+	case histogramPoint:
+		c.Histograms++
+	case exemplarPoint:
+		c.Exemplars++
+	}
+}
+
+func (c Counts) plus(other Counts) Counts {
+	return Counts{c.Samples + other.Samples, c.Histograms + other.Histograms, c.Exemplars + other.Exemplars}
+}
+
 // Result says what became of a batch.
 type Result struct {
 	Written Counts
 	// Refusals lists, in order, the entries that lost some or all of their points.
 	Refusals []Refusal
-	// Err names the first refused series and the reason. It is nil if there are no refusals.
+	// Err names the first refused series, or failing that metadata, and the reason.
 	Err error
 }
 

@@ -15,6 +15,8 @@ type Description struct {
 	Traits Traits
 	// Metadata is recorded if it names a family.
 	Metadata Metadata
+	// MayLackName accepts a series without a metric name, which PromQL can read but no sender may write.
+	MayLackName bool
 }
 
 // Metadata describes a metric family.
@@ -101,4 +103,12 @@ func HiddenName(family string, role Role) string {
 func SplitHiddenName(name string) (family string, hidden bool) {
 	family, _, hidden = strings.Cut(name, hiddenMark)
 	return family, hidden
+}
+
+// visibleName returns the metric that a hidden one lives and dies with: its family's count.
+func visibleName(name string) string {
+	if family, hidden := SplitHiddenName(name); hidden {
+		return family + "_count"
+	}
+	return name
 }

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -54,4 +55,14 @@ type Limits struct {
 	SeriesPerTenant int // none
 	SeriesPerMetric int // none
 	Tenants         int // 10,000
+}
+
+const defaultMemory = 4 << 30
+
+func (l Limits) withDefaults() Limits {
+	l.LabelsPerSeries = cmp.Or(l.LabelsPerSeries, 128)
+	l.LabelNameBytes = cmp.Or(l.LabelNameBytes, 1<<10)
+	l.LabelValueBytes = cmp.Or(l.LabelValueBytes, 16<<10)
+	l.Tenants = cmp.Or(l.Tenants, 10_000)
+	return l
 }

@@ -1,0 +1,366 @@
+package series
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/zeebo/xxh3"
+
+	"github.com/salar/salar/rowkey"
+)
+
+// maxAhead is how far in the future a sample may be.
+const maxAhead = 24 * time.Hour
+
+// maxPooledPoints keeps the buffers of a rare huge batch from staying for ever.
+const maxPooledPoints = 1 << 17
+
+// NewBatch returns an empty batch from a pool.
+func (s *Store) NewBatch(tenant string) *Batch {
+	b, _ := s.batches.Get().(*Batch)
+	if b == nil {
+		b = &Batch{}
+	}
+	b.tenant, b.seed = tenant, xxh3.HashStringSeed(tenant, s.secret)
+	return b
+}
+
+// Release returns a batch to the pool.
+func (s *Store) Release(b *Batch) {
+	if max(cap(b.points), cap(b.entries)) <= maxPooledPoints {
+		b.Reset()
+		s.batches.Put(b)
+	}
+}
+
+// Append returns once the batch's good points are durable and visible. An error means that
+// nothing is promised and the sender should retry; bad points are reported in the Result.
+func (s *Store) Append(ctx context.Context, b *Batch, d Describer) (Result, error) {
+	if err := s.pressure.admit(ctx); err != nil {
+		return Result{}, err
+	}
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	if s.closed {
+		return Result{}, ErrClosed
+	}
+	w := s.newWrite(b, d)
+	defer s.releaseWrite(w)
+
+	s.wire.lookUp(b, w.handles)
+	w.screen()
+	if err := w.recordMetadata(ctx); err != nil {
+		return Result{}, err
+	}
+	if len(w.learned) > 0 {
+		s.wire.learn(w.learned, 4*int(s.census.series.Load())+maxPooledPoints)
+	}
+	if w.encode(); len(w.commit.records) > 0 {
+		if err := s.commit(&w.commit); err != nil {
+			return Result{}, err
+		}
+		s.changes.note(b.tenant, w.earliest)
+	}
+	return w.result, nil
+}
+
+// write is one call of Append.
+type write struct {
+	store     *Store
+	batch     *Batch
+	describer Describer
+	limits    *Limits
+	// The times that a point may have.
+	oldest, newest int64
+
+	result   Result
+	earliest int64 // the earliest time whose reading the batch changes
+
+	writeBuffers
+}
+
+// writeBuffers are kept from one write to the next.
+type writeBuffers struct {
+	handles  []handle // by entry; zero if the entry has nothing to store
+	parsed   []bool   // by entry: it went through the describer
+	byBucket [][]uint32
+	learned  []wireSlot
+	metadata []Metadata
+
+	description Description
+	identity    identity
+	writer      recordWriter
+	commit      commit
+}
+
+func (s *Store) newWrite(b *Batch, d Describer) *write {
+	w, _ := s.writes.Get().(*write)
+	if w == nil {
+		w = &write{store: s}
+		w.byBucket, w.commit.wake = make([][]uint32, len(s.buckets)), make(chan bool, 1)
+	}
+	policy, now := s.policy.Load(), s.now().UnixMilli()
+	w.batch, w.describer, w.limits = b, d, &policy.Limits
+	w.oldest = max(0, policy.horizon(s.clock.earlier(now)))
+	w.newest = min(rowkey.MaxTime, s.clock.later(now)+maxAhead.Milliseconds())
+	w.result, w.earliest = Result{}, math.MaxInt64
+	w.handles = slices.Grow(w.handles[:0], len(b.entries))[:len(b.entries)]
+	w.parsed = append(w.parsed[:0], make([]bool, len(b.entries))...)
+	for i := range w.byBucket {
+		w.byBucket[i] = w.byBucket[i][:0]
+	}
+	w.learned, w.metadata, w.commit.records = w.learned[:0], w.metadata[:0], w.commit.records[:0]
+	w.writer.data, w.writer.start = w.writer.data[:0], 0
+	return w
+}
+
+func (s *Store) releaseWrite(w *write) {
+	if cap(w.handles) > maxPooledPoints || cap(w.writer.data) > 16*maxPooledPoints {
+		return
+	}
+	// Borrowed strings would keep a request's body alive.
+	clear(w.metadata)
+	clear(w.description.Labels[:cap(w.description.Labels)])
+	clear(w.identity.labels[:cap(w.identity.labels)])
+	w.batch, w.describer, w.identity.metric = nil, nil, ""
+	w.description = Description{Labels: w.description.Labels}
+	s.writes.Put(w)
+}
+
+func (b *Batch) pointsOf(entry int) []point {
+	if entry+1 < len(b.entries) {
+		return b.points[b.entries[entry].first:b.entries[entry+1].first]
+	}
+	return b.points[b.entries[entry].first:]
+}
+
+// screen checks each entry, finds or enrols its series, and sorts it into its bucket.
+func (w *write) screen() {
+	for entry, h := range w.handles {
+		points := w.batch.pointsOf(entry)
+		if h != 0 && len(points) == 1 && points[0].kind == floatPoint && w.inTime(&points[0]) && !h.isDelta() {
+			points[0].refused = false
+			w.result.Written.Samples++
+			w.earliest = min(w.earliest, points[0].t)
+		} else if h = w.screenEntry(entry, points); h == 0 {
+			continue
+		}
+		w.byBucket[h.bucket()] = append(w.byBucket[h.bucket()], uint32(entry))
+	}
+}
+
+func (w *write) inTime(p *point) bool {
+	return w.oldest <= p.t && p.t <= w.newest && -rowkey.MaxTime <= p.st && p.st <= rowkey.MaxTime
+}
+
+// screenEntry returns the handle of an entry that has points to store, or zero.
+func (w *write) screenEntry(entry int, points []point) handle {
+	var good, bad Counts
+	var reason Reason
+	var problem error
+	for i := range points {
+		p := &points[i]
+		why, err := w.checkPoint(p, problem == nil)
+		if p.refused = why != ""; !p.refused {
+			good.add(p.kind)
+			continue
+		}
+		if bad.add(p.kind); problem == nil {
+			reason, problem = why, err
+		}
+	}
+	if w.handles[entry] == 0 {
+		if why, err := w.resolve(entry, good != Counts{}); err != nil {
+			reason, problem = why, err
+			good, bad = Counts{}, bad.plus(good)
+		}
+	}
+	if problem != nil {
+		w.refuse(Refusal{Entry: entry, Points: bad, Reason: reason}, problem)
+	}
+	if good == (Counts{}) {
+		return 0
+	}
+	w.result.Written = w.result.Written.plus(good)
+	for i := range points {
+		if p := &points[i]; !p.refused && w.handles[entry].isDelta() {
+			w.earliest = min(w.earliest, deltaStart(p.t, p.st))
+		} else if !p.refused {
+			w.earliest = min(w.earliest, p.t)
+		}
+	}
+	return w.handles[entry]
+}
+
+// checkPoint returns no reason for a good point. It spells out a bad time only if asked.
+func (w *write) checkPoint(p *point, explain bool) (Reason, error) {
+	var err error
+	switch {
+	case p.t < w.oldest || p.t > w.newest:
+		reason, text := TooNew, "more than 24 hours ahead; check the sender's clock, and that times are in milliseconds"
+		if p.t < 0 {
+			reason, text = TooOld, "before 1970"
+		} else if p.t < w.oldest {
+			reason, text = TooOld, "older than the longest retention"
+		}
+		if explain {
+			err = fmt.Errorf("timestamp %d (%s) is %s", p.t, time.UnixMilli(p.t).UTC().Format(time.RFC3339), text)
+		}
+		return reason, err
+	case !w.inTime(p):
+		err = fmt.Errorf("start timestamp %d is out of range", p.st)
+	case p.kind == histogramPoint:
+		err = checkHistogram(w.batch, p)
+	case p.kind == exemplarPoint:
+		err = w.checkExemplar(w.batch.exemplars[p.payload].Labels)
+	}
+	if err != nil {
+		return InvalidPoint, err
+	}
+	return "", nil
+}
+
+func checkHistogram(b *Batch, p *point) (err error) {
+	switch h := b.histograms[p.payload]; {
+	case h.Int != nil:
+		err = h.Int.Validate()
+	case h.Float != nil:
+		err = h.Float.Validate()
+	default:
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		return fmt.Errorf("invalid histogram at %d: %w", p.t, err)
+	}
+	return nil
+}
+
+func (w *write) checkExemplar(set labels.Labels) error {
+	all := w.identity.labels[:0]
+	set.Range(func(l labels.Label) { all = append(all, l) })
+	w.identity.labels = all
+	if err := checkLabels(all, w.limits); err != nil {
+		return fmt.Errorf("invalid exemplar: %w", err)
+	}
+	return nil
+}
+
+func (w *write) describe(entry int) (*Description, error) {
+	d := &w.description
+	*d = Description{Labels: d.Labels[:0]}
+	return d, w.describer.Describe(entry, d)
+}
+
+// resolve is the slow path: it parses an unknown entry, and enrols its series if it has points.
+func (w *write) resolve(entry int, hasPoints bool) (Reason, error) {
+	d, err := w.describe(entry)
+	if err == nil {
+		err = w.identity.describe(w.batch.tenant, d, w.limits)
+	}
+	if err == nil && d.Metadata.Family != "" {
+		err = checkMetadata(d.Metadata, w.limits)
+	}
+	if err != nil {
+		return InvalidSeries, err
+	}
+	if hasPoints {
+		s, ident := w.store, &w.identity
+		b := s.buckets[ident.bucket(s.layout)]
+		series, err := s.enrol(b, ident, w.limits)
+		if err != nil {
+			return OverLimit, err
+		}
+		if ident.lane.flags() == hasReplicas {
+			s.changes.noteReplicas(ident.tenant)
+		}
+		slot := slotOf(w.batch.entries[entry].key, w.batch.seed)
+		slot.handle = newHandle(b.number, series, ident.lane == deltaLane)
+		w.handles[entry], w.parsed[entry], w.learned = slot.handle, true, append(w.learned, slot)
+	}
+	if n := len(w.metadata); d.Metadata.Family != "" && (n == 0 || w.metadata[n-1] != d.Metadata) {
+		w.metadata = append(w.metadata, d.Metadata)
+	}
+	return "", nil
+}
+
+func (w *write) refuse(r Refusal, problem error) {
+	w.result.Refusals = append(w.result.Refusals, r)
+	if w.result.Err == nil {
+		d, _ := w.describe(r.Entry) // Whatever it gives helps to find the series.
+		w.result.Err = fmt.Errorf("series %s: %w", displayName(d.Labels), problem)
+	}
+}
+
+// recordMetadata stores the metadata that is new. What it refuses goes in the result.
+func (w *write) recordMetadata(ctx context.Context) error {
+	var refusal error
+	for _, m := range w.batch.metadata {
+		if err := checkMetadata(m, w.limits); err == nil {
+			w.metadata = append(w.metadata, m)
+		} else if refusal == nil {
+			refusal = err
+		}
+	}
+	if len(w.metadata) > 0 {
+		overLimit, err := w.store.putMetadata(ctx, w.batch.tenant, w.metadata, w.limits)
+		if err != nil {
+			return err
+		}
+		refusal = errors.Join(refusal, overLimit)
+	}
+	if w.result.Err == nil {
+		w.result.Err = refusal
+	}
+	return nil
+}
+
+// encode turns the entries of each bucket into log records.
+func (w *write) encode() {
+	for number, entries := range w.byBucket {
+		if len(entries) > 0 {
+			w.encodeBucket(w.store.buckets[number], entries)
+		}
+	}
+	w.commit.data = w.writer.data
+}
+
+// encodeBucket defines each series that has no point in the generation yet. Two writers may both
+// do so; what matters is that no record leans on one that might not have reached the log.
+func (w *write) encodeBucket(b *bucket, entries []uint32) {
+	finish := func() {
+		start, end := w.writer.finish()
+		w.commit.records = append(w.commit.records, record{b, start, end})
+	}
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	g := b.active
+	// A pass of its own lets the cache misses overlap.
+	for _, entry := range entries {
+		w.parsed[entry] = !g.streams.Has(w.handles[entry].series()) || w.parsed[entry]
+	}
+	for _, entry := range entries {
+		series, points := w.handles[entry].series(), w.batch.pointsOf(int(entry))
+		undefined := w.parsed[entry]
+		for i := range points {
+			if points[i].refused {
+				continue
+			}
+			if w.writer.size() >= maxCellBytes {
+				finish()
+				undefined = w.parsed[entry]
+			}
+			if undefined {
+				g.roster.identify(series, &w.identity)
+				w.writer.define(series, &w.identity)
+				undefined = false
+			}
+			w.writer.add(series, &points[i], w.batch)
+		}
+	}
+	finish()
+}

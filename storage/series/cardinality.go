@@ -1,0 +1,106 @@
+package series
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+)
+
+// Tally is a name and how many of something it has.
+type Tally struct {
+	Name  string
+	Count int
+}
+
+// Cardinality describes a tenant's active series. Each list holds the largest first.
+type Cardinality struct {
+	Series, LabelPairs int
+	// MinTime and MaxTime bound the unflushed samples of all tenants; both are zero if there are none.
+	MinTime, MaxTime int64
+
+	SeriesByMetric, ValuesByLabel, BytesByLabel, SeriesByLabelPair []Tally
+	// RefusedByMetric counts the new series that a limit turned away.
+	RefusedByMetric []Tally
+}
+
+// Cardinality describes the tenant's active series, with at most limit entries in each list.
+func (s *Store) Cardinality(tenant string, limit int) Cardinality {
+	c := Cardinality{MinTime: math.MaxInt64, MaxTime: math.MinInt64}
+	pairs := map[labels.Label]int{}
+	for _, b := range s.buckets {
+		var tables []*labelTable
+		b.mu.RLock()
+		for metric, t := range b.active.roster.tenants[tenant] {
+			if _, hidden := SplitHiddenName(metric); !hidden {
+				tables = append(tables, t.frozen())
+			}
+		}
+		for _, g := range b.generationsLocked() {
+			c.MinTime, c.MaxTime = min(c.MinTime, g.minTime), max(c.MaxTime, g.maxTime)
+		}
+		b.mu.RUnlock()
+		for _, t := range tables {
+			c.Series += countPairs(pairs, t)
+		}
+	}
+	if c.MinTime > c.MaxTime {
+		c.MinTime, c.MaxTime = 0, 0
+	}
+	byMetric, values, size, byPair := map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}
+	least := 0
+	if counts := slices.Sorted(maps.Values(pairs)); 0 < limit && limit < len(counts) {
+		least = counts[len(counts)-limit]
+	}
+	for l, count := range pairs {
+		values[l.Name]++
+		size[l.Name] += (len(l.Name) + len(l.Value)) * count
+		if l.Name == model.MetricNameLabel {
+			byMetric[l.Value] = count
+		}
+		if count >= least {
+			byPair[l.Name+"="+l.Value] = count
+		}
+	}
+	c.LabelPairs = len(pairs)
+	c.SeriesByMetric, c.ValuesByLabel = largest(byMetric, limit), largest(values, limit)
+	c.BytesByLabel, c.SeriesByLabelPair = largest(size, limit), largest(byPair, limit)
+	s.census.mu.Lock()
+	defer s.census.mu.Unlock()
+	if t := s.census.tenants[tenant]; t != nil {
+		c.RefusedByMetric = largest(t.refused, limit)
+	}
+	return c
+}
+
+// countPairs adds up the table's series for each label, and returns how many it has.
+func countPairs(pairs map[labels.Label]int, t *labelTable) int {
+	counted := map[uint32]bool{} // A series whose traits changed has two rows.
+	for _, s := range t.shapes {
+		for start := 0; start < len(s.cells); start += s.stride() {
+			row := labelRow{s, uint32(start)}
+			if counted[row.tag()] {
+				continue
+			}
+			counted[row.tag()] = true
+			for i, name := range s.names {
+				pairs[labels.Label{Name: name, Value: row.value(i + 1)}]++
+			}
+		}
+	}
+	pairs[labels.Label{Name: model.MetricNameLabel, Value: t.metric}] += len(counted)
+	return len(counted)
+}
+
+func largest(counts map[string]int, limit int) []Tally {
+	tallies := make([]Tally, 0, len(counts))
+	for name, count := range counts {
+		tallies = append(tallies, Tally{strings.ToValidUTF8(name, ":"), count})
+	}
+	slices.SortFunc(tallies, func(a, b Tally) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Name, b.Name)) })
+	return tallies[:min(len(tallies), max(limit, 0))]
+}

@@ -1,0 +1,111 @@
+package series
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// census counts active series and their memory, and holds new ones to the limits.
+type census struct {
+	memory int64 // what series and metadata may take
+
+	series, bytes atomic.Int64
+	// crowded is set when a limit refuses a series, so that quiet ones are sent away sooner.
+	crowded atomic.Bool
+
+	mu      sync.Mutex
+	tenants map[string]*tenantCensus
+}
+
+type tenantCensus struct {
+	series   int
+	byMetric map[string]*int
+	refused  map[string]int
+}
+
+// maxOffenders bounds the metrics whose refusals are counted by name.
+const maxOffenders = 1000
+
+// enrol counts a new series unless a limit forbids it. Without limits it always does.
+func (c *census) enrol(tenant, metric string, limits *Limits) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t, err := c.tenantLocked(tenant, limits)
+	if err != nil {
+		return err
+	}
+	count := t.byMetric[metric]
+	if limits != nil {
+		if err := c.checkLocked(t, count, limits); err != nil {
+			c.crowded.Store(true)
+			if _, known := t.refused[metric]; known || len(t.refused) < maxOffenders {
+				t.refused[strings.Clone(metric)]++
+			}
+			return err
+		}
+	}
+	if count == nil {
+		count = new(int)
+		t.byMetric[strings.Clone(metric)] = count
+	}
+	*count++
+	t.series++
+	c.series.Add(1)
+	return nil
+}
+
+// admitTenant counts a tenant if it is new, unless the limit forbids it.
+func (c *census) admitTenant(tenant string, limits *Limits) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, err := c.tenantLocked(tenant, limits)
+	return err
+}
+
+func (c *census) tenantLocked(tenant string, limits *Limits) (*tenantCensus, error) {
+	t := c.tenants[tenant]
+	if t == nil {
+		if limits != nil && len(c.tenants) >= limits.Tenants {
+			return nil, fmt.Errorf("the server is at its limit of %d tenants", limits.Tenants)
+		}
+		t = &tenantCensus{byMetric: map[string]*int{}, refused: map[string]int{}}
+		c.tenants[strings.Clone(tenant)] = t
+	}
+	return t, nil
+}
+
+func (c *census) checkLocked(t *tenantCensus, ofMetric *int, limits *Limits) error {
+	switch {
+	case limits.SeriesPerMetric > 0 && ofMetric != nil && *ofMetric >= limits.SeriesPerMetric:
+		return fmt.Errorf("its metric is at the limit of %d active series for a metric", limits.SeriesPerMetric)
+	case limits.SeriesPerTenant > 0 && t.series >= limits.SeriesPerTenant:
+		return fmt.Errorf("its tenant is at the limit of %d active series for a tenant", limits.SeriesPerTenant)
+	case limits.Series > 0 && c.series.Load() >= int64(limits.Series):
+		return fmt.Errorf("the server is at its limit of %d active series", limits.Series)
+	case c.bytes.Load() < c.memory:
+		return nil
+	}
+	// The last eighth is kept for small metrics, so that one runaway does not lock out all others.
+	if small := ofMetric == nil || int64(*ofMetric) < c.series.Load()/100; small && !c.full() {
+		return nil
+	}
+	return fmt.Errorf("the server is at its limit of active series: %d are all that its memory limit allows", c.series.Load())
+}
+
+// full reports whether the reserve is spent too.
+func (c *census) full() bool { return c.bytes.Load() >= c.memory+c.memory/8 }
+
+// discharge forgets a series that has left the head.
+func (c *census) discharge(tenant, metric string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.tenants[tenant]
+	count := t.byMetric[metric]
+	if *count--; *count == 0 {
+		delete(t.byMetric, metric)
+	}
+	t.series--
+	c.series.Add(-1)
+}

@@ -1,0 +1,163 @@
+package series
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/prometheus/tsdb/encoding"
+
+	"github.com/salar/salar/rowkey"
+	"github.com/salar/salar/storage/table"
+)
+
+// directory mirrors the day rows of the meta table: the days and buckets in which each tenant
+// has rows. Its slices are replaced and never changed, so a reader can keep one.
+type directory struct {
+	mu      sync.RWMutex
+	tenants map[string][]dayEntry // by day
+}
+
+type dayEntry struct {
+	day     rowkey.Day
+	buckets []bucketDay
+}
+
+// bucketDay describes one tenant's rows for one day in one bucket. It is zero if there are none.
+type bucketDay struct {
+	// versions is the most that any column can have.
+	versions uint32
+	// seconds counts from midnight to after the last point, so that a query of the last few
+	// minutes can leave the tables alone.
+	seconds uint32
+	// flushedMinute is when a flush last added rows. It is not stored.
+	flushedMinute int32
+}
+
+// reaches reports whether the rows may hold a point at t or later.
+func (b bucketDay) reaches(day rowkey.Day, t int64) bool {
+	return b.versions > 0 && t < day.Start()+int64(b.seconds)*1000
+}
+
+type tenantDay struct {
+	tenant string
+	day    rowkey.Day
+}
+
+func findDay(days []dayEntry, day rowkey.Day) (int, bool) {
+	return slices.BinarySearchFunc(days, day, func(e dayEntry, day rowkey.Day) int { return cmp.Compare(e.day, day) })
+}
+
+func daysBetween(days []dayEntry, first, last rowkey.Day) []dayEntry {
+	from, _ := findDay(days, first)
+	to, found := findDay(days, last)
+	if found {
+		to++
+	}
+	return days[from:max(from, to)]
+}
+
+func (d *directory) days(tenant string) []dayEntry {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.tenants[tenant]
+}
+
+func (d *directory) all() map[string][]dayEntry {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return maps.Clone(d.tenants)
+}
+
+// editDirectory durably changes the bucket's entries. The caller holds its maintenance lock.
+func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, edit func(rowkey.Day, *bucketDay)) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	edited := map[string]map[rowkey.Day]bucketDay{}
+	rows := make([]table.RowMutation, len(keys))
+	for i, key := range keys {
+		var entry bucketDay
+		days := s.directory.days(key.tenant)
+		if at, found := findDay(days, key.day); found {
+			entry = days[at].buckets[b.number]
+		}
+		edit(key.day, &entry)
+		if edited[key.tenant] == nil {
+			edited[key.tenant] = map[rowkey.Day]bucketDay{}
+		}
+		edited[key.tenant][key.day] = entry
+		var value []byte
+		if entry.versions > 0 {
+			value = binary.AppendUvarint(binary.AppendUvarint(nil, uint64(entry.versions)), uint64(entry.seconds))
+		}
+		rows[i] = metaChange(binary.BigEndian.AppendUint16(metaKey(dayRow, key.tenant), uint16(key.day)), []byte{byte(b.number)}, value)
+	}
+	if err := s.changeMeta(ctx, rows); err != nil {
+		return err
+	}
+	for tenant, entries := range edited {
+		s.directory.publish(tenant, b.number, len(s.buckets), entries)
+	}
+	return nil
+}
+
+func (d *directory) publish(tenant string, bucket, buckets int, entries map[rowkey.Day]bucketDay) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	old := d.tenants[tenant]
+	days := slices.Clone(old)
+	for day, entry := range entries {
+		fresh := dayEntry{day: day, buckets: make([]bucketDay, buckets)}
+		if at, found := findDay(old, day); found {
+			copy(fresh.buckets, old[at].buckets)
+			days[at] = fresh
+		} else {
+			days = append(days, fresh)
+		}
+		fresh.buckets[bucket] = entry
+	}
+	slices.SortFunc(days, func(a, b dayEntry) int { return cmp.Compare(a.day, b.day) })
+	d.tenants[tenant] = slices.DeleteFunc(days, func(e dayEntry) bool {
+		return !slices.ContainsFunc(e.buckets, func(b bucketDay) bool { return b.versions > 0 })
+	})
+	if len(d.tenants[tenant]) == 0 {
+		delete(d.tenants, tenant)
+	}
+}
+
+func (s *Store) loadDirectory(ctx context.Context) error {
+	s.directory.tenants = map[string][]dayEntry{}
+	return s.scanMeta(ctx, table.PrefixRange(metaKey(dayRow)), func(row []byte, cell *table.Cell) error {
+		tenant, rest, ok := rowkey.CutField(row[1:])
+		d := encoding.Decbuf{B: cell.Value}
+		entry := bucketDay{versions: d.Uvarint32(), seconds: d.Uvarint32()}
+		if !ok || len(rest) != 2 || len(cell.Qualifier) != 1 || int(cell.Qualifier[0]) >= len(s.buckets) || d.Err() != nil {
+			return corrupt("the directory of days", errMalformedValue)
+		}
+		days, day := s.directory.tenants[tenant], rowkey.Day(binary.BigEndian.Uint16(rest))
+		if len(days) == 0 || days[len(days)-1].day != day {
+			days = append(days, dayEntry{day: day, buckets: make([]bucketDay, len(s.buckets))})
+			s.directory.tenants[tenant] = days
+		}
+		days[len(days)-1].buckets[cell.Qualifier[0]] = entry
+		return nil
+	})
+}
+
+// Tenants returns the sorted names of the tenants that have data.
+func (s *Store) Tenants() []string {
+	names := slices.Collect(maps.Keys(s.directory.all()))
+	s.census.mu.Lock()
+	for name, t := range s.census.tenants {
+		if t.series > 0 {
+			names = append(names, name)
+		}
+	}
+	s.census.mu.Unlock()
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,242 @@
+package series
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/prometheus/model/exemplar"
+
+	"github.com/salar/salar/rowkey"
+	"github.com/salar/salar/storage/codec"
+	"github.com/salar/salar/storage/series/internal/stream"
+)
+
+// flushSealed writes the bucket's sealed generations to the tables, oldest first.
+func (s *Store) flushSealed(ctx context.Context, b *bucket) error {
+	b.maintenance.Lock()
+	defer b.maintenance.Unlock()
+	b.mu.RLock()
+	sealed, closed := b.sealed, b.closed
+	b.mu.RUnlock()
+	if closed {
+		return ErrClosed
+	}
+	for _, g := range sealed {
+		start := time.Now()
+		if err := s.flushGeneration(ctx, b, g); err != nil {
+			g.roster.catalogued = nil
+			s.metrics.failures.WithLabelValues("flush").Inc()
+			return fmt.Errorf("flushing bucket %d: %w", b.number, err)
+		}
+		s.metrics.flushes.Observe(time.Since(start).Seconds())
+	}
+	return nil
+}
+
+// flushGeneration can stop anywhere: until the checkpoint is written, the head and the log still
+// hold the generation, and flushing it again writes the same cells at the same version.
+func (s *Store) flushGeneration(ctx context.Context, b *bucket, g *generation) error {
+	f := &flush{store: s, bucket: b, generation: g, catalogs: s.newCatalogWriter(), days: map[tenantDay]struct{}{}}
+	f.cells.table = s.tables.samples
+	for _, t := range f.tables() {
+		if err := f.writeTable(ctx, t); err != nil {
+			return err
+		}
+	}
+	if err := f.flushCells(ctx); err != nil {
+		return err
+	}
+	if err := f.catalogs.flush(ctx); err != nil {
+		return err
+	}
+	minute := int32(s.now().Unix() / 60)
+	err := s.editDirectory(ctx, b, slices.Collect(maps.Keys(f.days)), func(day rowkey.Day, entry *bucketDay) {
+		entry.versions++
+		entry.seconds = max(entry.seconds, uint32(max(0, min(g.maxTime, day.End())-day.Start())/1000)+1)
+		entry.flushedMinute = minute
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.putCheckpoint(ctx, b, g.id); err != nil {
+		return err
+	}
+	s.release(b)
+	return s.truncateLog(ctx, b, g.id)
+}
+
+// flush is the writing of one generation.
+type flush struct {
+	store      *Store
+	bucket     *bucket
+	generation *generation
+
+	cells    cellWriter
+	catalogs *catalogWriter
+	days     map[tenantDay]struct{}
+	// deltas are the series whose totals are due once their cells are written.
+	deltas []changedDeltas
+
+	// For the table at hand.
+	series       []flushedSeries
+	tableDays    map[rowkey.Day][]catalogEntry // the entries that each day's catalog may lack
+	lastDay      rowkey.Day
+	metricPrefix []byte
+
+	reader    stream.Reader
+	sorter    sorter
+	samples   codec.Samples
+	exemplars []exemplar.Exemplar
+	keys      keyArena
+	key       []byte
+}
+
+type flushedSeries struct {
+	catalogEntry
+	id            rowkey.ID
+	number, shape uint32
+	lane          lane
+}
+
+// tables returns the roster's tables in the order of their rows.
+func (f *flush) tables() (tables []*labelTable) {
+	f.bucket.mu.RLock()
+	r := f.generation.roster
+	for _, metrics := range r.tenants {
+		tables = slices.AppendSeq(tables, maps.Values(metrics))
+	}
+	members := len(r.members)
+	f.bucket.mu.RUnlock()
+	r.catalogued = append(r.catalogued, make([]cataloguedAs, members-len(r.catalogued))...)
+	slices.SortFunc(tables, func(a, b *labelTable) int {
+		if a.tenant != b.tenant {
+			return strings.Compare(a.tenant, b.tenant)
+		}
+		return strings.Compare(a.metric, b.metric)
+	})
+	return tables
+}
+
+// collect lists the table's series that have points in the generation, in the order of their rows.
+func (f *flush) collect(t *labelTable) {
+	f.series = f.series[:0]
+	f.bucket.mu.RLock()
+	r, frozen := f.generation.roster, t.frozen()
+	for i, s := range frozen.shapes {
+		for start := 0; start < len(s.cells); start += s.stride() {
+			row := labelRow{s, uint32(start)}
+			if number := row.tag(); f.generation.streams.Has(number) && r.row(number) == (labelRow{t.shapes[i], row.start}) {
+				m := &r.members[number]
+				f.series = append(f.series, flushedSeries{catalogEntry{row: row, lanes: s.lanes}, m.id, number, m.shape, r.laneOf(number)})
+			}
+		}
+	}
+	f.bucket.mu.RUnlock()
+	for i := range f.series {
+		series := &f.series[i]
+		series.key = f.keys.add(f.store.layout, series.row, series.id)
+	}
+	slices.SortFunc(f.series, func(a, b flushedSeries) int { return strings.Compare(a.key, b.key) })
+}
+
+func (f *flush) writeTable(ctx context.Context, t *labelTable) error {
+	f.collect(t)
+	f.tableDays = map[rowkey.Day][]catalogEntry{}
+	f.metricPrefix = rowkey.AppendMetric(f.metricPrefix[:0], t.tenant, t.metric)
+	for i := range f.series {
+		if err := f.writeSeries(&f.series[i]); err != nil {
+			return err
+		}
+		if f.cells.full() {
+			if err := f.flushCells(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	var unlisted []rowkey.Day
+	for day, entries := range f.tableDays {
+		if f.days[tenantDay{t.tenant, day}] = struct{}{}; len(entries) > 0 {
+			unlisted = append(unlisted, day)
+		}
+	}
+	slices.Sort(unlisted)
+	return f.store.editCatalogs(ctx, f.catalogs, f.bucket, t.tenant, t.metric, unlisted, func(day rowkey.Day, c *catalog) ([]catalogEntry, bool, error) {
+		entries, changed := uniteEntries(c.entries, f.tableDays[day])
+		return entries, changed, nil
+	})
+}
+
+func (f *flush) writeSeries(series *flushedSeries) error {
+	state, blocks := f.generation.streams.Get(series.number), f.generation.streams.Blocks()
+	f.samples.Reset()
+	f.exemplars = f.exemplars[:0]
+	if err := f.reader.Samples(&f.samples, &state, blocks, math.MinInt64, math.MaxInt64); err != nil {
+		return err
+	}
+	if err := f.reader.Exemplars(&f.exemplars, &state, blocks, math.MinInt64, math.MaxInt64); err != nil {
+		return err
+	}
+	if !state.Ordered() {
+		f.sorter.settle(&f.samples, series.lane)
+	}
+	version := f.generation.id.version()
+	var days []rowkey.Day
+	for from := 0; from < f.samples.Len(); {
+		day := rowkey.DayOf(f.samples.T[from])
+		_, count := between(f.samples.T[from:], day.Start(), day.End())
+		part := f.samples.Slice(from, from+count)
+		from += count
+		if series.lane == deltaLane {
+			days = append(days, day)
+			if startsBefore(&part, day) {
+				f.list(series, day-1)
+			}
+		}
+		f.startRow(series, day)
+		f.cells.putSamples(series.lane, version, &part)
+	}
+	for rest := settleExemplars(f.exemplars); len(rest) > 0; {
+		day, count := rowkey.DayOf(rest[0].Ts), 1
+		for count < len(rest) && rest[count].Ts <= day.End() {
+			count++
+		}
+		f.startRow(series, day)
+		f.cells.putExemplars(series.lane, version, rest[:count])
+		rest = rest[count:]
+	}
+	if len(days) > 0 && keepsTotals(series.row) {
+		f.deltas = append(f.deltas, changedDeltas{deltaSeries{f.bucket.number, string(f.metricPrefix) + series.key}, days})
+	}
+	return nil
+}
+
+func (f *flush) startRow(series *flushedSeries, day rowkey.Day) {
+	f.list(series, day)
+	f.key = append(append(rowkey.AppendDay(f.key[:0], f.bucket.number, day), f.metricPrefix...), series.key...)
+	f.cells.startRow(f.key)
+}
+
+// list sees to it that the day's catalog will have the series.
+func (f *flush) list(series *flushedSeries, day rowkey.Day) {
+	known, wanted := &f.generation.roster.catalogued[series.number], cataloguedAs{day, true, series.shape}
+	if *known != wanted {
+		f.tableDays[day], *known = append(f.tableDays[day], series.catalogEntry), wanted
+	} else if day != f.lastDay || len(f.tableDays) == 0 {
+		f.tableDays[day] = slices.Clip(f.tableDays[day])
+	}
+	f.lastDay = day
+}
+
+func (f *flush) flushCells(ctx context.Context) error {
+	if err := f.cells.flush(ctx); err != nil {
+		return err
+	}
+	deltas := f.deltas
+	f.deltas = f.deltas[:0]
+	return f.store.updateTotals(ctx, deltas, false)
+}

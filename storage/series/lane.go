@@ -1,0 +1,59 @@
+package series
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/salar/salar/rowkey"
+)
+
+// lane is one source of a series' samples. Lanes share a row and are stored apart, each in its
+// own columns; reading joins them.
+type lane string
+
+const (
+	plainLane lane = ""
+	deltaLane lane = "d"
+)
+
+// replicaLane returns the lane of one Prometheus in a high-availability group.
+func replicaLane(replica string) lane {
+	field := rowkey.AppendField([]byte{'r'}, replica)
+	return lane(field[:len(field)-1])
+}
+
+// laneFlags say which kinds of lane a series has beside the plain one.
+type laneFlags uint8
+
+const (
+	hasDeltas laneFlags = 1 << iota
+	hasReplicas
+)
+
+func (l lane) flags() laneFlags {
+	switch l {
+	case plainLane:
+		return 0
+	case deltaLane:
+		return hasDeltas
+	}
+	return hasReplicas
+}
+
+// appendQualifier appends the name of a lane's column. A chunk too large for one cell goes on
+// in numbered parts, after a zero byte, which no lane holds.
+func (l lane) appendQualifier(dst []byte, part int) []byte {
+	dst = append(dst, l...)
+	if part > 0 {
+		dst = binary.BigEndian.AppendUint32(append(dst, 0), uint32(part))
+	}
+	return dst
+}
+
+func laneOf(qualifier []byte) lane {
+	if len(qualifier) == 0 {
+		return plainLane
+	}
+	name, _, _ := bytes.Cut(qualifier, []byte{0})
+	return lane(name)
+}

@@ -1,0 +1,140 @@
+package series
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/salar/salar/rowkey"
+)
+
+// LabelNames returns the sorted label names of the matching series.
+func (s *Store) LabelNames(ctx context.Context, q Query) ([]string, error) {
+	names := textSet{}
+	err := s.eachMatch(ctx, q, func(s *shape, _ []uint32) {
+		if s.table.metric != "" {
+			names.add(model.MetricNameLabel)
+		}
+		for _, name := range s.names {
+			names.add(name)
+		}
+	}, nil)
+	return names.sorted(), err
+}
+
+// LabelValues returns the sorted values of a label in the matching series.
+func (s *Store) LabelValues(ctx context.Context, q Query, name string) ([]string, error) {
+	values := textSet{}
+	if name == model.MetricNameLabel {
+		err := s.eachMatch(ctx, q, func(s *shape, _ []uint32) { values.add(s.table.metric) }, values)
+		return values.sorted(), err
+	}
+	var seen []bool
+	err := s.eachMatch(ctx, q, func(s *shape, starts []uint32) {
+		column := s.column(name)
+		if column == 0 {
+			return
+		}
+		seen = append(seen[:0], make([]bool, s.table.symbols.Len())...)
+		for _, start := range starts {
+			if code := s.cells[int(start)+column]; !seen[code] {
+				seen[code] = true
+				values.add(s.table.symbols.Text(code))
+			}
+		}
+	}, nil)
+	return values.sorted(), err
+}
+
+// textSet copies its strings, so that an answer does not keep whole dictionaries alive.
+type textSet map[string]struct{}
+
+func (t textSet) add(s string) {
+	if _, known := t[s]; !known && s != "" {
+		t[strings.Clone(s)] = struct{}{}
+	}
+}
+
+func (t textSet) sorted() []string { return slices.Sorted(maps.Keys(t)) }
+
+// eachMatch visits the shapes that have matching series on the query's days, with their rows.
+// A caller that wants only metric names passes the set of them, and is spared the catalogs if
+// the selectors test nothing else.
+func (s *Store) eachMatch(ctx context.Context, q Query, visit func(s *shape, starts []uint32), metrics textSet) error {
+	if !q.clamp() {
+		return nil
+	}
+	f := newFilter(&q)
+	if err := s.eachHeadMatch(ctx, f, visit, metrics); err != nil {
+		return err
+	}
+	first, last := q.days()
+	days := daysBetween(s.directory.days(q.Tenant), first, last)
+	if metrics != nil && f.metrics == nil && testsOnlyNames(&q) {
+		for days := range slices.Chunk(days, daysPerLoad) {
+			names, err := s.metricsOn(ctx, f, dayNumbers(days))
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				metrics.add(name)
+			}
+		}
+		return nil
+	}
+	latest := make([]*catalog, len(s.buckets))
+	return s.walkCatalog(ctx, f, days, func(_ rowkey.Day, bucket int, c *catalog) error {
+		if _, known := metrics[c.metric]; known || latest[bucket] == c {
+			return nil
+		}
+		latest[bucket] = c
+		bound := f.bind(&c.labelTable)
+		for _, s := range c.shapes {
+			if starts := f.rows(s, bound); len(starts) > 0 {
+				visit(s, starts)
+			}
+		}
+		return nil
+	})
+}
+
+func testsOnlyNames(q *Query) bool {
+	for _, selector := range q.Selectors {
+		for _, m := range selector {
+			if m.Name != model.MetricNameLabel {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *Store) eachHeadMatch(ctx context.Context, f *filter, visit func(s *shape, starts []uint32), metrics textSet) error {
+	views, tables, err := s.pinHead(f)
+	for _, v := range views {
+		defer v.unpin()
+	}
+	var matches []headMatch
+	var starts []uint32
+	for _, t := range tables {
+		if _, known := metrics[t.table.metric]; known || err != nil {
+			continue
+		}
+		if matches, err = t.appendMatches(matches[:0], f); err == nil {
+			err = ctx.Err()
+		}
+		for i, m := range matches {
+			if m.present {
+				starts = append(starts, m.row.start)
+			}
+			if lastOfShape := i+1 == len(matches) || matches[i+1].row.shape != m.row.shape; lastOfShape && len(starts) > 0 {
+				visit(m.row.shape, starts)
+				starts = starts[:0]
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package series
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/tsdb/encoding"
+
+	"github.com/salar/salar/rowkey"
+	"github.com/salar/salar/storage/table"
+)
+
+// metadataSet mirrors the metadata rows of the meta table.
+type metadataSet struct {
+	// writing keeps the mirror in the order of the table, without holding up readers for a sync.
+	writing sync.Mutex
+	mu      sync.RWMutex
+	tenants map[string]map[string]Metadata
+}
+
+func checkMetadata(m Metadata, limits *Limits) error {
+	if m.Family == "" {
+		return errors.New("metadata has no metric name")
+	}
+	for _, text := range [...]string{m.Family, string(m.Type), m.Help, m.Unit} {
+		if len(text) > limits.LabelValueBytes {
+			return fmt.Errorf("the metadata of %.200q is over the limit of %d bytes for a value", m.Family, limits.LabelValueBytes)
+		}
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("the metadata of %.200q is not valid UTF-8", m.Family)
+		}
+	}
+	return nil
+}
+
+func (m Metadata) bytes() int64 { return int64(192 + len(m.Family) + len(m.Help) + len(m.Unit)) }
+
+func (m Metadata) encode() []byte {
+	return appendString(appendString(appendString(appendString(nil, m.Family), string(m.Type)), m.Help), m.Unit)
+}
+
+// putMetadata stores the entries that differ from what is known, as far as the limits allow.
+func (s *Store) putMetadata(ctx context.Context, tenant string, entries []Metadata, limits *Limits) (refusal, err error) {
+	changed := map[string]Metadata{}
+	for _, m := range entries {
+		switch known, found := s.FamilyMetadata(tenant, m.Family); {
+		case known == m:
+			delete(changed, m.Family)
+		case !found && s.census.full():
+			refusal = fmt.Errorf("the metadata of %.200q is new, and the server is at its memory limit", m.Family)
+		default:
+			changed[m.Family] = m
+		}
+	}
+	if len(changed) == 0 {
+		return refusal, nil
+	}
+	if refusal := s.census.admitTenant(tenant, limits); refusal != nil {
+		return refusal, nil
+	}
+	var rows []table.RowMutation
+	for _, family := range slices.Sorted(maps.Keys(changed)) {
+		rows = append(rows, metaChange(metaKey(metadataRow, tenant, family), nil, changed[family].encode()))
+	}
+	s.metadata.writing.Lock()
+	defer s.metadata.writing.Unlock()
+	if err := s.changeMeta(ctx, rows); err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		if err := s.mirrorMetadata(row.Key, row.Mutations[0].Value); err != nil {
+			return nil, err
+		}
+	}
+	return refusal, nil
+}
+
+func (s *Store) loadMetadata(ctx context.Context) error {
+	s.metadata.tenants = map[string]map[string]Metadata{}
+	return s.scanMeta(ctx, table.PrefixRange(metaKey(metadataRow)), func(row []byte, cell *table.Cell) error {
+		return s.mirrorMetadata(row, cell.Value)
+	})
+}
+
+func (s *Store) mirrorMetadata(row, value []byte) error {
+	tenant, _, ok := rowkey.CutField(row[1:])
+	d := encoding.Decbuf{B: value}
+	m := Metadata{Family: d.UvarintStr(), Type: model.MetricType(d.UvarintStr()), Help: d.UvarintStr(), Unit: d.UvarintStr()}
+	if !ok || d.Err() != nil {
+		return corrupt("metric metadata", errMalformedValue)
+	}
+	s.metadata.mu.Lock()
+	defer s.metadata.mu.Unlock()
+	if s.metadata.tenants[tenant] == nil {
+		s.metadata.tenants[tenant] = map[string]Metadata{}
+	}
+	if old, found := s.metadata.tenants[tenant][m.Family]; found {
+		s.census.bytes.Add(-old.bytes())
+	}
+	s.census.bytes.Add(m.bytes())
+	s.metadata.tenants[tenant][m.Family] = m
+	return nil
+}
+
+// Metadata returns the newest metadata of each of the tenant's families, sorted by family.
+func (s *Store) Metadata(tenant string) []Metadata {
+	s.metadata.mu.RLock()
+	defer s.metadata.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(s.metadata.tenants[tenant]), func(a, b Metadata) int {
+		return strings.Compare(a.Family, b.Family)
+	})
+}
+
+// FamilyMetadata returns the metadata of one family.
+func (s *Store) FamilyMetadata(tenant, family string) (Metadata, bool) {
+	s.metadata.mu.RLock()
+	defer s.metadata.mu.RUnlock()
+	m, found := s.metadata.tenants[tenant][family]
+	return m, found
+}

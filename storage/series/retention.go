@@ -1,0 +1,238 @@
+package series
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/salar/salar/rowkey"
+	"github.com/salar/salar/storage/table"
+)
+
+// trustedClock is the time as far as retention believes it. It follows the wall clock, but no
+// faster than time is seen to pass, so a clock that jumps ahead expires nothing.
+type trustedClock struct {
+	now    atomic.Int64
+	stored int64
+}
+
+// catchUp is how much the clock may gain in a pass when samples confirm that it is behind, as
+// after the server was down.
+const catchUp = 15 * time.Minute
+
+func (c *trustedClock) earlier(wall int64) int64 { return min(wall, c.now.Load()) }
+func (c *trustedClock) later(wall int64) int64   { return max(wall, c.now.Load()) }
+
+func (s *Store) loadClock(ctx context.Context) error {
+	stored, err := s.getNumber(ctx, clockRow)
+	s.clock.stored = int64(stored)
+	s.clock.now.Store(int64(stored))
+	if err != nil || stored != 0 {
+		return err
+	}
+	return s.setClock(ctx, s.now().UnixMilli())
+}
+
+func (s *Store) setClock(ctx context.Context, now int64) error {
+	s.clock.now.Store(now)
+	if now-s.clock.stored < catchUp.Milliseconds() {
+		return nil
+	}
+	s.clock.stored = now
+	return s.putMeta(ctx, metaKey(clockRow), nil, binary.AppendUvarint(nil, uint64(now)))
+}
+
+func (s *Store) advanceClock(ctx context.Context, elapsed time.Duration) (now int64, err error) {
+	wall, trusted := s.now().UnixMilli(), s.clock.now.Load()
+	seen := trusted + elapsed.Milliseconds()
+	confirmed := min(s.newestSample(), seen+catchUp.Milliseconds())
+	err = s.setClock(ctx, max(trusted, min(wall, max(seen, confirmed))))
+	return s.clock.earlier(wall), err
+}
+
+func (s *Store) newestSample() int64 {
+	newest := int64(math.MinInt64)
+	for _, b := range s.buckets {
+		b.mu.RLock()
+		newest = max(newest, b.active.maxTime)
+		b.mu.RUnlock()
+	}
+	for _, days := range s.directory.all() {
+		last := days[len(days)-1]
+		for _, entry := range last.buckets {
+			newest = max(newest, last.day.Start()+int64(entry.seconds)*1000)
+		}
+	}
+	return newest
+}
+
+func horizon(now int64, retention time.Duration) int64 {
+	if retention == 0 {
+		return math.MinInt64
+	}
+	return now - retention.Milliseconds()
+}
+
+// horizon returns the time before which no series is kept.
+func (p *Policy) horizon(now int64) int64 {
+	oldest := horizon(now, p.Retention)
+	for _, rule := range p.RetentionRules {
+		oldest = min(oldest, horizon(now, rule.Retention))
+	}
+	return oldest
+}
+
+func (p *Policy) retentionOf(row labelRow) time.Duration {
+	for _, rule := range p.RetentionRules {
+		if rule.appliesTo(row.shape.table.tenant) && !slices.ContainsFunc(rule.Matchers, func(m *labels.Matcher) bool {
+			if m.Name == model.MetricNameLabel {
+				return !m.Matches(visibleName(row.get(m.Name)))
+			}
+			return !m.Matches(row.get(m.Name))
+		}) {
+			return rule.Retention
+		}
+	}
+	return p.Retention
+}
+
+func (r RetentionRule) appliesTo(tenant string) bool { return r.Tenant == "" || r.Tenant == tenant }
+
+type appliedRules struct {
+	policy *Policy
+	day    rowkey.Day
+}
+
+// Expire runs one retention pass. Elapsed is the time since the last, by a monotonic clock.
+// Data goes a whole day at a time, once all of the day is past its retention.
+func (s *Store) Expire(ctx context.Context, elapsed time.Duration) error {
+	s.rewriting.Lock()
+	defer s.rewriting.Unlock()
+	policy := s.policy.Load()
+	now, err := s.advanceClock(ctx, elapsed)
+	if err == nil {
+		err = s.dropBefore(ctx, rowkey.DayOf(policy.horizon(now)))
+	}
+	if due := (appliedRules{policy, rowkey.DayOf(now)}); err == nil && len(policy.RetentionRules) > 0 && s.rulesApplied != due {
+		if err = s.applyRules(ctx, policy, now); err == nil {
+			s.rulesApplied = due
+		}
+	}
+	if err == nil && policy.RetentionSize > 0 {
+		err = s.shrinkTo(ctx, policy.RetentionSize, rowkey.DayOf(now))
+	}
+	if err != nil {
+		s.metrics.failures.WithLabelValues("retention").Inc()
+		return fmt.Errorf("applying retention: %w", err)
+	}
+	return nil
+}
+
+// applyRules purges the series whose retention is shorter than the longest.
+func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) error {
+	for tenant, days := range s.directory.all() {
+		latest := horizon(now, policy.Retention)
+		for _, rule := range policy.RetentionRules {
+			if rule.appliesTo(tenant) {
+				latest = max(latest, horizon(now, rule.Retention))
+			}
+		}
+		count, _ := findDay(days, rowkey.DayOf(latest))
+		if count == 0 {
+			continue
+		}
+		q := Query{Tenant: tenant, Max: days[count-1].day.End(), Hidden: true}
+		p := purge{store: s, filter: newFilter(&q), bound: math.MaxInt64, expired: func(row labelRow, day rowkey.Day) bool {
+			return day.End() < horizon(now, policy.retentionOf(row))
+		}}
+		if err := p.run(ctx, days[:count]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shrinkTo drops the oldest days while the tables are too large. Today always stays.
+func (s *Store) shrinkTo(ctx context.Context, limit int64, today rowkey.Day) error {
+	for {
+		oldest := today
+		for _, days := range s.directory.all() {
+			oldest = min(oldest, days[0].day)
+		}
+		size, err := s.storedBytes(ctx)
+		if err != nil || size <= limit || oldest == today {
+			return err
+		}
+		if err := s.dropBefore(ctx, oldest+1); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Store) storedBytes(ctx context.Context) (size int64, err error) {
+	for _, t := range []table.Table{s.tables.samples, s.tables.catalog, s.tables.totals} {
+		tablets, err := t.Tablets(ctx)
+		if err != nil {
+			return 0, err
+		}
+		for _, tablet := range tablets {
+			size += tablet.Bytes
+		}
+	}
+	return size, nil
+}
+
+// dropBefore removes every day before the given one.
+func (s *Store) dropBefore(ctx context.Context, first rowkey.Day) error {
+	for _, b := range s.buckets {
+		if err := s.dropBucketBefore(ctx, b, first); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) dropBucketBefore(ctx context.Context, b *bucket, first rowkey.Day) error {
+	b.maintenance.Lock()
+	defer b.maintenance.Unlock()
+	var keys []tenantDay
+	days := map[rowkey.Day]bool{}
+	for tenant, entries := range s.directory.all() {
+		count, _ := findDay(entries, first)
+		for _, e := range entries[:count] {
+			if e.buckets[b.number].versions > 0 {
+				keys, days[e.day] = append(keys, tenantDay{tenant, e.day}), true
+			}
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	defer func() {
+		b.forgetCatalog()
+		s.catalogs.clear()
+		for _, key := range keys {
+			s.changes.note(key.tenant, key.day.Start()-rowkey.DayMillis)
+		}
+	}()
+	for day := range days {
+		for _, t := range []table.Table{s.tables.catalog, s.tables.samples} {
+			if err := t.DropPrefix(ctx, rowkey.AppendDay(nil, b.number, day)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.foldTotals(ctx, b, first); err != nil {
+		return err
+	}
+	s.logger.Debug("dropped days past retention", "bucket", b.number, "days", len(days))
+	// The directory goes last: it is what brings a pass back here after a crash.
+	return s.editDirectory(ctx, b, keys, func(_ rowkey.Day, entry *bucketDay) { *entry = bucketDay{} })
+}

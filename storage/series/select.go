@@ -1,0 +1,231 @@
+package series
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/salar/salar/rowkey"
+)
+
+// Select finds the matching series and reads no samples. The caller closes the selection.
+func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
+	sel := &Selection{store: s, query: q}
+	if !sel.query.clamp() {
+		return sel, nil
+	}
+	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}}
+	if err := b.build(ctx); err != nil {
+		sel.Close()
+		return nil, err
+	}
+	return sel, nil
+}
+
+type selectionBuilder struct {
+	selection *Selection
+	filter    *filter
+	groups    map[groupKey]*groupBuilder
+	// latest spares a look-up for each bucket and day of a long range.
+	latest []*groupBuilder
+	ranks  []uint32
+}
+
+type groupKey struct {
+	metric string
+	bucket int
+}
+
+// groupBuilder joins the days and the head of one metric in one bucket.
+type groupBuilder struct {
+	groupKey
+	series []selected
+	byID   map[rowkey.ID]int32 // made when a second source needs it
+	sorted bool
+
+	// The catalog seen last, the series that it gave, and the last day that had it.
+	catalog *catalog
+	members []int32
+	lastDay rowkey.Day
+}
+
+func (b *selectionBuilder) build(ctx context.Context) error {
+	sel, s := b.selection, b.selection.store
+	views, headTables, err := s.pinHead(b.filter)
+	if sel.views = views; err != nil {
+		return err
+	}
+	first, last := sel.query.days()
+	sel.days = s.directory.days(sel.query.Tenant)
+	b.latest = make([]*groupBuilder, len(s.buckets))
+	err = s.walkCatalog(ctx, b.filter, daysBetween(sel.days, first, last), func(day rowkey.Day, bucket int, c *catalog) error {
+		b.addCatalog(day, bucket, c)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, g := range b.groups {
+		g.finishCatalogs()
+	}
+	if err := b.addHead(ctx, headTables); err != nil {
+		return err
+	}
+	b.assemble()
+	return nil
+}
+
+func (b *selectionBuilder) group(key groupKey, create bool) *groupBuilder {
+	g := b.latest[key.bucket]
+	if g == nil || g.metric != key.metric {
+		if g = b.groups[key]; g == nil && create {
+			g = &groupBuilder{groupKey: key, sorted: true}
+			b.groups[key] = g
+		}
+		b.latest[key.bucket] = g
+	}
+	return g
+}
+
+func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) {
+	key := groupKey{c.metric, bucket}
+	if g := b.group(key, false); g != nil && g.catalog == c {
+		g.lastDay = day
+		return
+	}
+	if b.ranks = b.filter.ranks(b.ranks[:0], c, b.selection.store.layout); len(b.ranks) == 0 {
+		return
+	}
+	g := b.group(key, true)
+	g.closeCatalog()
+	g.catalog, g.lastDay = c, day
+	joins := len(g.series) > 0
+	g.series = slices.Grow(g.series, max(0, len(b.ranks)-len(g.series)))
+	for i, rank := range b.ranks {
+		e, at := &c.entries[rank], int32(len(g.series))
+		if joins {
+			at = g.place(idOfKey(e.key))
+		}
+		if int(at) == len(g.series) {
+			g.series, g.sorted = append(g.series, selected{row: e.row, key: e.key, firstDay: day}), !joins
+		}
+		series := &g.series[at]
+		series.describeAs(e.row)
+		series.afterGap = series.afterGap || rank > 0 && (i == 0 || b.ranks[i-1] != rank-1)
+		g.members = append(g.members, at)
+	}
+}
+
+// place returns where a series is, or else records that it comes next.
+func (g *groupBuilder) place(id rowkey.ID) int32 {
+	if g.byID == nil {
+		g.byID = make(map[rowkey.ID]int32, len(g.series))
+		for i := range g.series {
+			g.byID[idOfKey(g.series[i].key)] = int32(i)
+		}
+	}
+	at, found := g.byID[id]
+	if !found {
+		at = int32(len(g.series))
+		g.byID[id] = at
+	}
+	return at
+}
+
+func (s *selected) describeAs(row labelRow) {
+	if s.lanes |= row.shape.lanes; row.shape != s.row.shape && supersedes(row.shape, s.row.shape) {
+		s.row = row
+	}
+}
+
+func (g *groupBuilder) closeCatalog() {
+	for _, at := range g.members {
+		g.series[at].lastDay = g.lastDay
+	}
+	g.members = g.members[:0]
+}
+
+func (g *groupBuilder) finishCatalogs() {
+	if g.closeCatalog(); !g.sorted {
+		slices.SortFunc(g.series, func(a, b selected) int { return strings.Compare(a.key, b.key) })
+		g.byID = nil
+	}
+}
+
+func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) error {
+	type bystander struct {
+		headMatch
+		view *headView
+	}
+	var matches []headMatch
+	var bystanders []bystander
+	for _, t := range tables {
+		var err error
+		if matches, err = t.appendMatches(matches[:0], b.filter); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		if len(matches) == 0 {
+			continue
+		}
+		g := b.group(groupKey{t.table.metric, t.view.bucket.number}, true)
+		g.series = slices.Grow(g.series, max(0, len(matches)-len(g.series)))
+		for _, m := range matches {
+			if !m.present {
+				bystanders = append(bystanders, bystander{m, t.view})
+				continue
+			}
+			at := g.place(m.id)
+			if int(at) == len(g.series) {
+				g.series = append(g.series, selected{row: m.row})
+			}
+			b.attach(&g.series[at], m, t.view)
+		}
+	}
+	// A lane with no point on the query's days selects nothing, but bears on a series that is selected.
+	for _, m := range bystanders {
+		g := b.group(groupKey{m.row.shape.table.metric, m.view.bucket.number}, true)
+		if at := g.place(m.id); int(at) < len(g.series) {
+			b.attach(&g.series[at], m.headMatch, m.view)
+		} else {
+			delete(g.byID, m.id)
+		}
+	}
+	return nil
+}
+
+func (b *selectionBuilder) attach(series *selected, m headMatch, view *headView) {
+	if series.lanes |= m.lane.flags(); m.current {
+		series.describeAs(m.row)
+	}
+	sel := b.selection
+	lane := headLane{view: view, series: m.row.tag(), lane: m.lane}
+	for at := series.head; at != 0; at = sel.heads[at-1].next {
+		if known := sel.heads[at-1]; known.view == lane.view && known.series == lane.series {
+			return
+		}
+	}
+	lane.next = series.head
+	sel.heads = append(sel.heads, lane)
+	series.head = int32(len(sel.heads))
+}
+
+// assemble numbers the series and cuts the groups into parts.
+func (b *selectionBuilder) assemble() {
+	sel := b.selection
+	groups, total := make([]*groupBuilder, 0, len(b.groups)), 0
+	for _, g := range b.groups {
+		groups, total = append(groups, g), total+len(g.series)
+	}
+	slices.SortFunc(groups, func(a, b *groupBuilder) int { return cmp.Or(strings.Compare(a.metric, b.metric), a.bucket-b.bucket) })
+	first, last := sel.query.days()
+	// A part's cells are held at once, so it has fewer series the more days it spans.
+	size := min(max(2048/max(1, len(daysBetween(sel.days, first, last))), 16), 256)
+	sel.series = make([]selected, 0, total)
+	for _, g := range groups {
+		for series := range slices.Chunk(g.series, size) {
+			sel.parts = append(sel.parts, part{g.groupKey, len(sel.series), len(sel.series) + len(series)})
+			sel.series = append(sel.series, series...)
+		}
+	}
+}

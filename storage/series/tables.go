@@ -1,0 +1,126 @@
+package series
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/salar/salar/rowkey"
+	"github.com/salar/salar/storage/table"
+)
+
+// The store's tables. docs/format.md gives their rows field by field.
+const (
+	LogTable     = "log"
+	SamplesTable = "samples"
+	CatalogTable = "catalog"
+	TotalsTable  = "totals"
+	MetaTable    = "meta"
+)
+
+const (
+	logFamily      = "l"
+	chunkFamily    = "c"
+	exemplarFamily = "e"
+	catalogFamily  = "s"
+	totalFamily    = "t"
+	metaFamily     = "m"
+)
+
+// maxCellBytes is where a value is cut and goes on in another cell.
+const maxCellBytes = 1 << 20
+
+// formatVersion rises with any change that an older release could misread.
+const formatVersion = 1
+
+const defaultBuckets = 16
+
+type tables struct{ log, samples, catalog, totals, meta table.Table }
+
+func (t *tables) all() []table.Table {
+	return []table.Table{t.samples, t.catalog, t.totals, t.meta, t.log}
+}
+
+// storedLayout is JSON, so that any release can tell that it is too new to read.
+type storedLayout struct {
+	Format   int      `json:"format"`
+	Buckets  int      `json:"buckets"`
+	Promoted []string `json:"promoted"`
+}
+
+// openTables checks the layout before it touches anything else.
+func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Options) (err error) {
+	open := func(dst *table.Table, schema table.Schema) {
+		if err != nil {
+			return
+		}
+		if *dst, err = engine.OpenTable(ctx, schema.Name); errors.Is(err, table.ErrNotFound) {
+			*dst, err = engine.CreateTable(ctx, schema)
+		}
+		if err != nil {
+			err = fmt.Errorf("opening table %s: %w", schema.Name, err)
+		}
+	}
+	open(&s.tables.meta, table.Schema{Name: MetaTable, Families: []table.Family{{Name: metaFamily}}, PartitionPrefix: 1, Conditional: true})
+	if err == nil {
+		err = s.settleLayout(ctx, opts)
+	}
+	open(&s.tables.log, table.Schema{Name: LogTable, Families: []table.Family{{Name: logFamily}}, PartitionPrefix: logPrefixSize, Log: true})
+	open(&s.tables.catalog, table.Schema{Name: CatalogTable, Families: []table.Family{{Name: catalogFamily}}, PartitionPrefix: rowkey.DayPrefixSize})
+	open(&s.tables.totals, table.Schema{Name: TotalsTable, Families: []table.Family{{Name: totalFamily}}, PartitionPrefix: 1})
+	open(&s.tables.samples, table.Schema{
+		Name:            SamplesTable,
+		Families:        []table.Family{{Name: chunkFamily}, {Name: exemplarFamily, LocalityGroup: "exemplars"}},
+		PartitionPrefix: rowkey.DayPrefixSize,
+	})
+	return err
+}
+
+func (s *Store) settleLayout(ctx context.Context, opts Options) error {
+	value, err := s.getMeta(ctx, metaKey(layoutRow))
+	if err != nil {
+		return err
+	}
+	if value == nil {
+		return s.createLayout(ctx, opts)
+	}
+	var stored storedLayout
+	if err := json.Unmarshal(value, &stored); err != nil {
+		return corrupt("the store's layout", err)
+	}
+	switch {
+	case stored.Format != formatVersion:
+		return fmt.Errorf("the store has format %d and this release reads format %d: run a newer Salar", stored.Format, formatVersion)
+	case opts.Buckets != 0 && opts.Buckets != stored.Buckets:
+		return fmt.Errorf("the store was created with %d buckets and cannot change to %d: leave out --buckets, or start a new store", stored.Buckets, opts.Buckets)
+	case opts.Promote != nil && !slices.Equal(opts.Promote, stored.Promoted):
+		return fmt.Errorf("the store promotes %q and cannot change to %q: leave out --promote, or start a new store",
+			strings.Join(stored.Promoted, ","), strings.Join(opts.Promote, ","))
+	}
+	s.layout = rowkey.Layout{Buckets: stored.Buckets, Promoted: stored.Promoted}
+	return s.layout.Validate()
+}
+
+func (s *Store) createLayout(ctx context.Context, opts Options) error {
+	s.layout = rowkey.Layout{Buckets: cmp.Or(opts.Buckets, defaultBuckets), Promoted: slices.Clone(opts.Promote)}
+	if opts.Promote == nil {
+		s.layout.Promoted = []string{"job", "instance"}
+	}
+	if err := s.layout.Validate(); err != nil {
+		return err
+	}
+	value, err := json.Marshal(storedLayout{Format: formatVersion, Buckets: s.layout.Buckets, Promoted: s.layout.Promoted})
+	if err != nil {
+		return err
+	}
+	return s.putMeta(ctx, metaKey(layoutRow), nil, value)
+}
+
+// rowRange returns the range that holds one row.
+func rowRange(key []byte) table.Range {
+	return table.Range{Start: key, End: append(slices.Clip(key), 0)}
+}

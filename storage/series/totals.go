@@ -1,0 +1,244 @@
+package series
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/prometheus/prometheus/tsdb/encoding"
+
+	"github.com/salar/salar/rowkey"
+	"github.com/salar/salar/storage/codec"
+	"github.com/salar/salar/storage/table"
+)
+
+// The totals table has a row for each delta series and day, newest first, so that what a series
+// had added up before a day is one short scan away, however long its history.
+
+// deltaSeries names a series by its bucket and the part of its row key after the day.
+type deltaSeries struct {
+	bucket int
+	key    string
+}
+
+type changedDeltas struct {
+	deltaSeries
+	days []rowkey.Day // sorted
+}
+
+func (d deltaSeries) totalsPrefix() []byte { return append([]byte{byte(d.bucket)}, d.key...) }
+
+func (d deltaSeries) totalsKey(day rowkey.Day) []byte {
+	return binary.BigEndian.AppendUint16(d.totalsPrefix(), ^uint16(day))
+}
+
+func (t dayTotal) encode() []byte {
+	data := binary.AppendUvarint(binary.AppendUvarint(nil, t.points), uint64(t.day.End()-t.lastEnd))
+	for _, sum := range [...]total{t.own, t.through} {
+		var h []byte
+		if sum.histogram != nil {
+			h = codec.AppendHistogram(nil, codec.Histogram{Float: sum.histogram})
+		}
+		data = appendString(binary.BigEndian.AppendUint64(data, math.Float64bits(sum.value)), string(h))
+	}
+	return data
+}
+
+func decodeDayTotal(row, value []byte) (dayTotal, error) {
+	d := encoding.Decbuf{B: value}
+	t := dayTotal{day: rowkey.Day(^binary.BigEndian.Uint16(row[len(row)-2:])), points: d.Uvarint64()}
+	t.lastEnd = t.day.End() - int64(d.Uvarint64())
+	for _, sum := range [...]*total{&t.own, &t.through} {
+		sum.value = d.Be64Float64()
+		if encoded := d.UvarintBytes(); len(encoded) > 0 {
+			h, _, err := codec.ReadHistogram(encoded)
+			if err != nil {
+				return t, corrupt("a delta total", err)
+			}
+			sum.histogram = h.ToFloat()
+		}
+	}
+	if d.Err() != nil {
+		return t, corrupt("a delta total", d.Err())
+	}
+	return t, nil
+}
+
+// readTotals returns the series' totals from first to last, behind the newest one before them.
+func (s *Store) readTotals(ctx context.Context, series deltaSeries, first, last rowkey.Day) (totals []dayTotal, err error) {
+	rows := table.Range{Start: series.totalsKey(last), End: table.PrefixRange(series.totalsPrefix()).End}
+	err = s.tables.totals.Scan(ctx, table.Scan{Ranges: []table.Range{rows}}, func(row []byte, cell *table.Cell) error {
+		t, err := decodeDayTotal(row, cell.Value)
+		if totals = append(totals, t); err == nil && t.day < first {
+			return table.ErrStopScan
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading delta totals: %w", err)
+	}
+	slices.Reverse(totals)
+	return totals, nil
+}
+
+// retally puts fresh sums, which are sorted, in place of stored ones, and carries them forward.
+// Unless points were deleted, a day with fewer than before has expired and keeps its sum.
+func retally(stored, fresh []dayTotal, deleted bool) []dayTotal {
+	for _, sum := range fresh {
+		at, found := slices.BinarySearchFunc(stored, sum.day, func(t dayTotal, day rowkey.Day) int { return int(t.day) - int(day) })
+		switch {
+		case !found:
+			stored = slices.Insert(stored, at, sum)
+		case deleted && stored[at].points != folded || sum.points >= stored[at].points:
+			stored[at] = sum
+		}
+	}
+	var carried total
+	for i := range stored {
+		if stored[i].day >= fresh[0].day {
+			stored[i].through = carried.plus(stored[i].own)
+		}
+		carried = stored[i].through
+	}
+	return stored
+}
+
+// readDeltas appends the stored points of a series on one day.
+func (s *Store) readDeltas(ctx context.Context, dst *codec.Samples, decoder *codec.Decoder, series deltaSeries, day rowkey.Day) error {
+	key := append(rowkey.AppendDay(nil, series.bucket, day), series.key...)
+	scan := table.Scan{Ranges: []table.Range{rowRange(key)}, Families: []string{chunkFamily}}
+	return s.tables.samples.Scan(ctx, scan, func(_ []byte, cell *table.Cell) error {
+		if laneOf(cell.Qualifier) != deltaLane {
+			return nil
+		}
+		if err := decoder.Decode(dst, cell.Value, math.MinInt64, math.MaxInt64); err != nil {
+			return corrupt("deltas", err)
+		}
+		return nil
+	})
+}
+
+// updateTotals sums the changed days afresh from their rows, so a retry cannot count twice.
+func (s *Store) updateTotals(ctx context.Context, changed []changedDeltas, deleted bool) error {
+	var (
+		decoder codec.Decoder
+		sorter  sorter
+		points  codec.Samples
+	)
+	out := rowBatch{table: s.tables.totals}
+	for _, series := range changed {
+		var fresh []dayTotal
+		for _, day := range series.days {
+			points.Reset()
+			if err := s.readDeltas(ctx, &points, &decoder, series.deltaSeries, day); err != nil {
+				return err
+			}
+			sorter.settle(&points, deltaLane)
+			fresh = append(fresh, sumDay(day, &points))
+		}
+		stored, err := s.readTotals(ctx, series.deltaSeries, fresh[0].day, math.MaxUint16)
+		if err != nil {
+			return err
+		}
+		for _, t := range retally(stored, fresh, deleted) {
+			if t.day >= fresh[0].day {
+				putTotal(&out, series.totalsKey(t.day), t)
+			}
+		}
+		if out.full() {
+			if err := out.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return out.flush(ctx)
+}
+
+func putTotal(out *rowBatch, key []byte, t dayTotal) {
+	if out.startRow(key); t.points == 0 {
+		out.remove(totalFamily, plainLane, 0, 0)
+	} else {
+		out.set(totalFamily, plainLane, 0, 0, t.encode())
+	}
+}
+
+// totalBefore returns what a series had added up before a day. Unflushed holds its settled
+// points in the head from before that day, whose days are summed here as a flush would.
+func (s *Store) totalBefore(ctx context.Context, r *reader, series deltaSeries, day rowkey.Day, unflushed *codec.Samples) (dayTotal, error) {
+	if day == 0 {
+		return dayTotal{}, nil
+	}
+	var fresh []dayTotal
+	var points codec.Samples
+	for i := 0; i < unflushed.Len(); {
+		late := rowkey.DayOf(unflushed.T[i])
+		points.Reset()
+		if err := s.readDeltas(ctx, &points, &r.decoder, series, late); err != nil {
+			return dayTotal{}, err
+		}
+		for ; i < unflushed.Len() && unflushed.T[i] <= late.End(); i++ {
+			points.Append(unflushed.At(i))
+		}
+		r.sorter.settle(&points, deltaLane)
+		fresh = append(fresh, sumDay(late, &points))
+	}
+	first := day
+	if len(fresh) > 0 {
+		first = fresh[0].day
+	}
+	totals, err := s.readTotals(ctx, series, first, day-1)
+	if len(fresh) > 0 {
+		totals = retally(totals, fresh, false)
+	}
+	if err != nil || len(totals) == 0 {
+		return dayTotal{}, err
+	}
+	return totals[len(totals)-1], nil
+}
+
+const (
+	// folded is the count of points in a total that stands for all the expired days of its series.
+	folded = math.MaxUint64
+	// forgetDays is how long that total outlives the series' last point, in case the series returns.
+	forgetDays = 400
+)
+
+// foldTotals leaves each series of the bucket one total for the days before first. The caller
+// holds the maintenance lock.
+func (s *Store) foldTotals(ctx context.Context, b *bucket, first rowkey.Day) error {
+	out := rowBatch{table: s.tables.totals}
+	for ranges := []table.Range{table.PrefixRange([]byte{byte(b.number)})}; len(ranges) > 0; {
+		var series, kept []byte
+		scan := table.Scan{Ranges: ranges}
+		ranges = nil
+		err := s.tables.totals.Scan(ctx, scan, func(row []byte, cell *table.Cell) error {
+			t, err := decodeDayTotal(row, cell.Value)
+			newest := string(row[:len(row)-2]) != string(series)
+			if newest && out.full() {
+				ranges = rangesFrom(scan.Ranges, row)
+				return table.ErrStopScan
+			}
+			switch series = append(series[:0], row[:len(row)-2]...); {
+			case err != nil || t.day >= first:
+			case string(series) == string(kept) || newest && int(t.day)+forgetDays < int(first):
+				putTotal(&out, row, dayTotal{})
+			case t.points != folded:
+				t.points, t.own = folded, t.through
+				putTotal(&out, row, t)
+			}
+			if t.day < first {
+				kept = append(kept[:0], series...)
+			}
+			return err
+		})
+		if err == nil {
+			err = out.flush(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("folding delta totals: %w", err)
+		}
+	}
+	return nil
+}
