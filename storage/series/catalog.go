@@ -220,7 +220,7 @@ func catalogKey(bucket int, day rowkey.Day, tenant, metric string) []byte {
 // scanCatalog visits whole rows: a large catalog is cut into cells of maxCellBytes.
 func (s *Store) scanCatalog(ctx context.Context, ranges []table.Range, visit func(key, data []byte) error) error {
 	var key, data []byte
-	err := s.tables.catalog.Scan(ctx, table.Scan{Ranges: ranges}, func(row []byte, cell *table.Cell) error {
+	err := s.tables.catalog.Scan(ctx, table.Scan{Ranges: ranges, Background: true}, func(row []byte, cell *table.Cell) error {
 		if string(row) != string(key) {
 			if len(key) > 0 {
 				if err := visit(key, data); err != nil {

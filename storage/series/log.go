@@ -133,7 +133,7 @@ func (s *Store) replay(ctx context.Context, b *bucket) error {
 		numbers []uint32
 		flushed []generationID
 	)
-	scan := table.Scan{Ranges: []table.Range{table.PrefixRange([]byte{byte(b.number)})}}
+	scan := table.Scan{Ranges: []table.Range{table.PrefixRange([]byte{byte(b.number)})}, Background: true}
 	err := s.tables.log.Scan(ctx, scan, func(row []byte, cell *table.Cell) (err error) {
 		if len(row) != logKeySize {
 			return corrupt("the log", errMalformedRecord)

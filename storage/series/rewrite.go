@@ -54,7 +54,7 @@ func (s *Store) newRewriter(bound generationID) *rewriter {
 func (r *rewriter) step(ctx context.Context, ranges []table.Range) (left []table.Range, err error) {
 	r.key, r.cells, r.data = r.key[:0], r.cells[:0], r.data[:0]
 	read := 0
-	err = r.out.table.Scan(ctx, table.Scan{Ranges: ranges}, func(row []byte, cell *table.Cell) error {
+	err = r.out.table.Scan(ctx, table.Scan{Ranges: ranges, Background: true}, func(row []byte, cell *table.Cell) error {
 		if !bytes.Equal(row, r.key) {
 			if err := r.finishRow(); err != nil {
 				return err

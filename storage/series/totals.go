@@ -211,7 +211,7 @@ func (s *Store) foldTotals(ctx context.Context, b *bucket, first rowkey.Day) err
 	out := rowBatch{table: s.tables.totals}
 	for ranges := []table.Range{table.PrefixRange([]byte{byte(b.number)})}; len(ranges) > 0; {
 		var series, kept []byte
-		scan := table.Scan{Ranges: ranges}
+		scan := table.Scan{Ranges: ranges, Background: true}
 		ranges = nil
 		err := s.tables.totals.Scan(ctx, scan, func(row []byte, cell *table.Cell) error {
 			t, err := decodeDayTotal(row, cell.Value)
