@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -152,19 +151,19 @@ func (e *Engine) recover() (err error) {
 	if err := errors.Join(disk.RemoveAll(e.path(stagingDir)), disk.MkdirAll(e.path(stagingDir), 0o750)); err != nil {
 		return err
 	}
-	if e.data, err = openStore(e.path(dataDir), dataOptions(e.cache.Cache), disk, e.opts.Logger); err != nil {
+	// The data store is made first, then the log store, then tables. Whatever is missing while
+	// something later exists has been lost, and must not be replaced by an empty one.
+	data, log := dataOptions(e.cache.Cache), logOptions()
+	_, err = disk.Stat(e.path(logDir))
+	data.ErrorIfNotExists = err == nil
+	if e.data, err = openStore(e.path(dataDir), data, disk, e.opts.Logger); err != nil {
 		return err
 	}
 	if err := e.loadTables(); err != nil {
 		return err
 	}
-	// Tables are recorded only once both stores exist, so a missing log is lost data.
-	options := logOptions()
-	options.ErrorIfNotExists = len(e.tables) > 0
-	e.log, err = openStore(e.path(logDir), options, disk, e.opts.Logger)
-	if errors.Is(err, pebble.ErrDBDoesNotExist) {
-		return fmt.Errorf("%w: %w", table.ErrCorrupt, err)
-	}
+	log.ErrorIfNotExists = len(e.tables) > 0
+	e.log, err = openStore(e.path(logDir), log, disk, e.opts.Logger)
 	return err
 }
 
@@ -241,12 +240,6 @@ func (e *Engine) Checkpoint(dir string) error {
 		}
 		return nil
 	})
-}
-
-func (s *store) checkpoint(dir string) error {
-	s.tidying.Lock()
-	defer s.tidying.Unlock()
-	return s.db.Checkpoint(dir, pebble.WithFlushedWAL())
 }
 
 // Usage is the engine's use of its disk, in bytes.

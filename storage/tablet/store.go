@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -58,7 +60,9 @@ func openStore(dir string, options *pebble.Options, fs vfs.FS, logger *slog.Logg
 		s.db, err = pebble.Open(dir, options)
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("open %s: %w: %w", dir, table.ErrCorrupt, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
 	s.disk.patient.Store(true)
@@ -123,6 +127,12 @@ func (s *store) commit(batch *pebble.Batch) error {
 	return s.write(func() error { return errors.Join(batch.Commit(pebble.Sync), batch.Close()) })
 }
 
+func (s *store) checkpoint(dir string) error {
+	s.tidying.Lock()
+	defer s.tidying.Unlock()
+	return s.db.Checkpoint(dir, pebble.WithFlushedWAL())
+}
+
 // tidy flushes the memtable and removes every file that holds nothing live.
 func (s *store) tidy() error {
 	s.tidying.Lock()
@@ -172,10 +182,16 @@ func (s *store) discardOldManifests() error {
 
 // translate gives Pebble's errors the marks that every engine uses.
 func translate(err error) error {
-	if err != nil && pebble.IsCorruptionError(err) && !errors.Is(err, table.ErrCorrupt) {
+	switch {
+	case err == nil || errors.Is(err, table.ErrCorrupt) || errors.Is(err, table.ErrUnavailable):
+		return err
+	case pebble.IsCorruptionError(err):
 		return fmt.Errorf("%w: %w", table.ErrCorrupt, err)
+	case errors.Is(err, syscall.ENOSPC):
+		return fmt.Errorf("%w: %w", table.ErrUnavailable, err)
+	default:
+		return err
 	}
-	return err
 }
 
 type pebbleLogger struct{ store *store }
