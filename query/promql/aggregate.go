@@ -157,10 +157,11 @@ func (a *aggregation) fold(newAggregator func(*aggregation) aggregator) ([]group
 		g, found := p.groups.Find(p.key)
 		if !found {
 			const stepBytes = 24 // the largest fixed state of any aggregator
-			if err := a.reserve(seriesBytes + stepBytes*int64(a.steps)); err != nil {
+			g.labels = a.input.labels(i).MatchLabels(!by.without, by.names...)
+			if err := a.reserve(seriesBytes + 2*int64(len(p.key)) + stepBytes*int64(a.steps)); err != nil {
 				return err
 			}
-			*g = group{a.input.labels(i).MatchLabels(!by.without, by.names...), newAggregator(a)}
+			g.aggregator = newAggregator(a)
 		}
 		if c.hasHistograms() {
 			a.noteIgnoredHistograms(notes)

@@ -269,7 +269,7 @@ func (q *quantiler) appendRows(t table, group labels.Labels) (table, error) {
 		quantiles scan.Quantiles
 	}
 	result := gaps(q.steps)
-	_, err := inParallel(q.ev, q.steps, len(q.columns), func(s *scratch, k int) {
+	_, err := inParallel(q.ev, q.steps, len(q.columns), func(s *scratch, k int) error {
 		s.values = s.values[:0]
 		for _, values := range q.columns {
 			if isValue(values[k]) {
@@ -279,6 +279,7 @@ func (q *quantiler) appendRows(t table, group labels.Labels) (table, error) {
 		if len(s.values) > 0 {
 			result[k] = s.quantiles.Of(q.param, s.values)
 		}
+		return nil
 	})
 	return append(t, row{group, column{values: result}}), err
 }

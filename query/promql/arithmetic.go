@@ -53,7 +53,7 @@ func (ev *evaluator) binary(e *parser.BinaryExpr, g grid) (operand, error) {
 	case e.LHS.Type() == parser.ValueTypeScalar:
 		return ev.withScalar(e, e.RHS, e.LHS, g)
 	default:
-		return whole(ev.join(e, g))
+		return ev.join(e, g)
 	}
 }
 
@@ -70,26 +70,33 @@ func (ev *evaluator) withScalar(e *parser.BinaryExpr, vectorSide, scalarSide par
 	if err != nil {
 		return operand{}, err
 	}
-	scalarFirst := scalarSide == e.LHS
 	s = s.then(func(notes *annotations.Annotations) stage {
-		return func(_ int, c column) column {
-			if scalarFirst {
-				combine(e, c.values, scalars, c.values, c.values)
-			} else {
-				combine(e, c.values, c.values, scalars, c.values)
-			}
-			for k, h := range c.histograms {
-				if h != nil {
-					c.histograms[k] = scaleHistogram(e, h, scalars[k], scalarFirst, notes)
-				}
-			}
-			return c
-		}
+		return func(_ int, c column) column { return operate(e, c, scalars, scalarSide == e.LHS, notes) }
 	})
 	if isFilter(e) {
 		return lazy(s, nil)
 	}
 	return lazy(ev.dropName(s))
+}
+
+// operate applies an operator to a column, in place, and to floats that may be its left operand.
+func operate(e *parser.BinaryExpr, c column, floats []float64, floatsFirst bool, notes *annotations.Annotations) column {
+	left, right := c.values, floats
+	if floatsFirst {
+		left, right = right, left
+	}
+	// A comparison keeps the value of its left operand, unless only the right one is a vector.
+	kept := left
+	if e.VectorMatching == nil {
+		kept = c.values
+	}
+	combine(e, c.values, left, right, kept)
+	for k, h := range c.histograms {
+		if c.histograms[k] = nil; h != nil && isValue(floats[k]) {
+			c.histograms[k] = scaleHistogram(e, h, floats[k], floatsFirst, notes)
+		}
+	}
+	return c
 }
 
 func scaleHistogram(e *parser.BinaryExpr, h *histogram.FloatHistogram, scalar float64, scalarFirst bool, notes *annotations.Annotations) *histogram.FloatHistogram {

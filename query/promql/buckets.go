@@ -89,7 +89,7 @@ func (ev *evaluator) classicQuantile(e *parser.Call, q float64, histograms []cla
 		notes   annotations.Annotations
 	}
 	t := make(table, len(histograms))
-	workers, err := inParallel(ev, len(t), 4*len(histograms[0].buckets)*g.Steps, func(w *worker, i int) {
+	workers, err := inParallel(ev, len(t), 4*len(histograms[0].buckets)*g.Steps, func(w *worker, i int) error {
 		h := histograms[i]
 		slices.SortStableFunc(h.buckets, func(a, b bucket) int { return cmp.Compare(a.bound, b.bound) })
 		// Each step's result replaces a count that has just been read.
@@ -110,6 +110,7 @@ func (ev *evaluator) classicQuantile(e *parser.Call, q float64, histograms []cla
 			}
 		}
 		t[i] = row{h.labels, column{values: result}}
+		return nil
 	})
 	if err != nil {
 		return nil, err

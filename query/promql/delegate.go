@@ -171,7 +171,8 @@ func (q *engineQuerier) Select(ctx context.Context, _ bool, hints *storage.Selec
 	if len(matchers) == 0 {
 		return storage.EmptySeriesSet() // a stand-in
 	}
-	selection, _, err := q.ev.selectSeries(matchers, hints.Start, hints.End)
+	query := q.ev.query(matchers, hints.Start, hints.End)
+	selection, _, err := q.ev.selectSeries(query)
 	if err != nil {
 		return storage.ErrSeriesSet(err)
 	}
@@ -181,7 +182,7 @@ func (q *engineQuerier) Select(ctx context.Context, _ bool, hints *storage.Selec
 			return storage.ErrSeriesSet(err)
 		}
 	}
-	set, err := newSeriesSet(ctx, q.ev.job, selection)
+	set, err := newSeriesSet(ctx, q.ev.job, selection, q.ev.forerunners(query))
 	if err != nil {
 		return storage.ErrSeriesSet(err)
 	}

@@ -73,15 +73,16 @@ func (ev *evaluator) instant(expr parser.Expr, at int64) (parser.Value, error) {
 func (ev *evaluator) matrix(t table, g grid) (prom.Matrix, error) {
 	t.sortByLabels()
 	matrix := make(prom.Matrix, len(t))
-	for i, r := range t {
-		floats := r.countFloats()
+	_, err := inParallel(ev, len(t), g.Steps, func(_ *struct{}, i int) error {
+		floats := t[i].countFloats()
 		if err := ev.job.Reserve(pointBytes * int64(floats)); err != nil {
-			return nil, err
+			return err
 		}
-		matrix[i], t[i] = r.series(g, floats), row{}
+		matrix[i], t[i] = t[i].series(g, floats), row{}
 		ev.job.Release(8 * int64(g.Steps))
-	}
-	return matrix, nil
+		return nil
+	})
+	return matrix, err
 }
 
 // unwrap removes what makes no difference at a single step.
@@ -249,12 +250,14 @@ func (t *tab) settle(job *scan.Job) { job.Release(t.bytes.Swap(0)) }
 
 // inParallel calls f for each of count items, which cost about cells values each, and returns the
 // workers' states.
-func inParallel[S any](ev *evaluator, count, cells int, f func(state *S, item int)) ([]*S, error) {
+func inParallel[S any](ev *evaluator, count, cells int, f func(state *S, item int) error) ([]*S, error) {
 	size := itemsPerPart(cells)
 	return scan.Run(ev.ctx, ev.job, (count+size-1)/size, func() *S { return new(S) },
 		func(_ context.Context, state *S, part int) error {
 			for item := part * size; item < min((part+1)*size, count); item++ {
-				f(state, item)
+				if err := f(state, item); err != nil {
+					return err
+				}
 			}
 			return nil
 		})

@@ -59,10 +59,7 @@ func (e *Engine) Explain(ctx context.Context, query string, start, end time.Time
 		start = end
 	}
 	opts.NoCache = true
-	x := &explainer{
-		Explanation: Explanation{PushedDown: []string{}, Delegated: []string{}, Scans: []Scan{}},
-		delegated:   map[parser.Expr]bool{},
-	}
+	x := newExplainer()
 	result, err := e.run(ctx, request{query: query, start: start, end: end, step: step, QueryOptions: opts, explainer: x})
 	if err != nil {
 		return nil, err
@@ -77,6 +74,13 @@ type explainer struct {
 	// delegated is true for the nodes that went to the engine along with all below them.
 	delegated map[parser.Expr]bool
 	err       error
+}
+
+func newExplainer() *explainer {
+	return &explainer{
+		Explanation: Explanation{PushedDown: []string{}, Delegated: []string{}, Scans: []Scan{}},
+		delegated:   map[parser.Expr]bool{},
+	}
 }
 
 func (ev *evaluator) noteDelegated(expr parser.Expr, withOperands bool) {

@@ -2,197 +2,264 @@ package promql
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/util/annotations"
 
 	"github.com/salar/salar/query/scan"
 )
 
-// join evaluates an operator between two vectors. It matches series once, not at every step.
-func (ev *evaluator) join(e *parser.BinaryExpr, g grid) (table, error) {
-	left, err := ev.table(e.LHS, g)
-	if err != nil {
-		return nil, err
-	}
-	right, err := ev.table(e.RHS, g)
-	if err != nil {
-		return nil, err
-	}
-	j := &joiner{ev: ev, expr: e, steps: g.Steps, by: newGrouping(e.VectorMatching.MatchingLabels, !e.VectorMatching.On)}
-	t, err := ev.recharge(func() (table, error) {
-		defer j.charged.settle(ev.job)
-		if e.Op.IsSetOperator() {
-			return j.setOperation(left, right)
-		}
-		return j.arithmetic(left, right)
-	}, left, right)
-	if errors.Is(err, errDeclined) {
-		return ev.delegate(e, g, known{e.LHS, left}, known{e.RHS, right})
-	}
-	return t, err
-}
-
+// joiner evaluates an operator between two vectors. It matches series once, not at every step.
+// It holds one side, and streams the other past it where it can.
 type joiner struct {
-	ev      *evaluator
-	expr    *parser.BinaryExpr
-	steps   int
-	by      grouping
+	ev   *evaluator
+	expr *parser.BinaryExpr
+	grid grid
+	by   grouping
+	// swapped says that the held side is the left one, as under group_right.
+	swapped bool
+	held    table
+	index   matchIndex
+
 	key     []byte
-	charged tab
+	builder *labels.Builder
 }
 
-// side is the rows on one side of an operator that have the same matching labels.
-type side struct {
+func (ev *evaluator) join(e *parser.BinaryExpr, g grid) (operand, error) {
+	j := &joiner{
+		ev: ev, expr: e, grid: g,
+		by:      newGrouping(e.VectorMatching.MatchingLabels, !e.VectorMatching.On),
+		swapped: e.VectorMatching.Card == parser.CardOneToMany,
+		index:   matchIndex{},
+		builder: labels.NewBuilder(labels.EmptyLabels()),
+	}
+	streamedExpr, heldExpr := e.LHS, e.RHS
+	if j.swapped || e.Op == parser.LOR {
+		streamedExpr, heldExpr = heldExpr, streamedExpr
+	}
+	s, err := ev.stream(streamedExpr, g)
+	if err != nil {
+		return operand{}, err
+	}
+	if j.held, err = ev.table(heldExpr, g); err != nil {
+		return operand{}, err
+	}
+	overlaps := false
+	for i := range j.held {
+		overlaps = j.index.add(j.keyOf(j.held[i].labels), &j.held[i]) || overlaps
+	}
+	if e.Op.IsSetOperator() {
+		return j.setOperation(s)
+	}
+	fill := e.VectorMatching.FillValues
+	if overlaps || fill.LHS != nil || fill.RHS != nil || j.held.hasHistograms() {
+		return whole(j.delegate(s, streamedExpr, heldExpr))
+	}
+	if joined, err := j.streamPairs(s); !errors.Is(err, errDeclined) {
+		return lazy(joined, err)
+	}
+	many, err := ev.collect(s)
+	if err != nil {
+		return operand{}, err
+	}
+	t, err := ev.recharge(func() (table, error) { return j.takeTurns(many) }, many, j.held)
+	if errors.Is(err, errDeclined) {
+		return whole(ev.delegate(e, g, known{streamedExpr, many}, known{heldExpr, j.held}))
+	}
+	return whole(t, err)
+}
+
+func (j *joiner) delegate(s stream, streamedExpr, heldExpr parser.Expr) (table, error) {
+	t, err := j.ev.collect(s)
+	if err != nil {
+		return nil, err
+	}
+	return j.ev.delegate(j.expr, j.grid, known{streamedExpr, t}, known{heldExpr, j.held})
+}
+
+func (j *joiner) keyOf(ls labels.Labels) []byte {
+	j.key = j.by.key(j.key, ls)
+	return j.key
+}
+
+// matchIndex groups rows by a key.
+type matchIndex map[string]*match
+
+type match struct {
 	rows []*row
 	// occupied has a value wherever one of the rows does. With one row, it is that row's column.
 	occupied column
 }
 
-// add reports whether the row meets an earlier one at some step.
-func (s *side) add(r *row) (overlaps bool) {
-	if s.rows = append(s.rows, r); len(s.rows) == 1 {
-		s.occupied = r.column
+// add reports whether the row meets an earlier one of its key at some step.
+func (x matchIndex) add(key []byte, r *row) (overlaps bool) {
+	m := x[string(key)]
+	if m == nil {
+		x[string(key)] = &match{rows: []*row{r}, occupied: r.column}
 		return false
 	}
-	if len(s.rows) == 2 {
-		s.occupied = s.occupied.clone()
+	if m.rows = append(m.rows, r); len(m.rows) == 2 {
+		m.occupied = m.occupied.clone()
 	}
 	for k := range r.values {
 		if r.has(k) {
-			overlaps = overlaps || s.occupied.has(k)
-			s.occupied.values[k] = 1
+			overlaps = overlaps || m.occupied.has(k)
+			m.occupied.values[k] = 1
 		}
 	}
 	return overlaps
 }
 
-func (j *joiner) find(sides *scan.Groups[side], ls labels.Labels) *side {
-	j.key = j.by.key(j.key, ls)
-	s, _ := sides.Find(j.key)
+// freeing returns a stream that also frees the held side when it is closed.
+func (j *joiner) freeing(s stream, moreBytes int64) stream {
+	closeInput := s.close
+	s.close = func() {
+		closeInput()
+		j.ev.job.Release(j.held.bytes() + moreBytes)
+	}
 	return s
 }
 
-// index groups a table by its matching labels, and reports whether two rows of a group overlap.
-func (j *joiner) index(t table) (sides *scan.Groups[side], overlaps bool) {
-	sides = new(scan.Groups[side])
-	for i := range t {
-		overlaps = j.find(sides, t[i].labels).add(&t[i]) || overlaps
-	}
-	return sides, overlaps
-}
-
-func (j *joiner) setOperation(left, right table) (table, error) {
-	if j.expr.Op == parser.LOR {
-		return append(left, j.mask(right, left, false)...).merged()
-	}
-	return j.mask(left, right, j.expr.Op == parser.LAND), nil
-}
-
-// mask keeps the samples of t that have a match in other, or those that have none.
-func (j *joiner) mask(t, other table, matched bool) table {
-	sides, _ := j.index(other)
-	for _, r := range t {
-		s := j.find(sides, r.labels)
-		for k := range r.values {
-			if (len(s.rows) > 0 && s.occupied.has(k)) != matched {
-				r.set(k, scan.Gap(), nil)
+// setOperation masks the stream by the held side. "a or b" is a with "b unless a".
+func (j *joiner) setOperation(s stream) (operand, error) {
+	masked := s.then(func(*annotations.Annotations) stage {
+		var key []byte
+		return func(i int, c column) column {
+			key = j.by.key(key, s.labels(i))
+			m := j.index[string(key)]
+			for k := range c.values {
+				if matched := m != nil && m.occupied.has(k); matched != (j.expr.Op == parser.LAND) {
+					c.set(k, scan.Gap(), nil)
+				}
 			}
+			return c
+		}
+	})
+	if j.expr.Op != parser.LOR {
+		return lazy(j.freeing(masked, 0), nil)
+	}
+	rest, err := j.ev.collect(masked)
+	if err != nil {
+		return operand{}, err
+	}
+	return whole(j.ev.merge(append(j.held, rest...)))
+}
+
+// labelList names the series of a stream whose labels have been replaced.
+type labelList []labels.Labels
+
+func (l labelList) Len() int                        { return len(l) }
+func (l labelList) Labels(i int) labels.Labels      { return l[i] }
+func (l labelList) Label(i int, name string) string { return l[i].Get(name) }
+
+// streamPairs covers the usual case, in which the labels alone show that every match is unique.
+func (j *joiner) streamPairs(s stream) (stream, error) {
+	bytes := seriesBytes * int64(s.origin.Len())
+	if err := j.ev.job.Reserve(bytes); err != nil {
+		return s, err
+	}
+	results, partners, unique := j.pairUp(s)
+	if !unique {
+		j.ev.job.Release(bytes)
+		return s, errDeclined
+	}
+	s = s.then(func(notes *annotations.Annotations) stage {
+		return func(i int, c column) column {
+			if partners[i] == nil {
+				return column{values: fillGaps(c.values)}
+			}
+			return operate(j.expr, c, partners[i].values, j.swapped, notes)
+		}
+	})
+	s.origin, s.nameless = results, false
+	return j.freeing(s, bytes), nil
+}
+
+// pairUp returns each series' partner, if it has one, and the labels of their result.
+func (j *joiner) pairUp(s stream) (results labelList, partners []*row, unique bool) {
+	results, partners = make(labelList, s.origin.Len()), make([]*row, s.origin.Len())
+	var resultHashes, partnerHashes []uint64
+	for i := range results {
+		many := s.labels(i)
+		m := j.index[string(j.keyOf(many))]
+		if m == nil {
+			results[i] = withoutName(many)
+			continue
+		}
+		if len(m.rows) > 1 {
+			return nil, nil, false
+		}
+		results[i], partners[i] = j.resultLabels(many, m.rows[0].labels), m.rows[0]
+		resultHashes = append(resultHashes, results[i].Hash())
+		if j.expr.VectorMatching.Card == parser.CardOneToOne {
+			partnerHashes = append(partnerHashes, partners[i].labels.Hash())
 		}
 	}
-	return t.withoutEmptyRows()
+	return results, partners, areDistinct(resultHashes) && areDistinct(partnerHashes)
 }
 
-// pair is two rows that match at some step.
-type pair struct {
-	many, one *row
-	result    row
-}
-
-func (j *joiner) arithmetic(left, right table) (table, error) {
-	matching := j.expr.VectorMatching
-	if matching.FillValues.LHS != nil || matching.FillValues.RHS != nil || left.hasHistograms() || right.hasHistograms() {
+// takeTurns covers rows that share a match at different steps, as when one pod replaces another.
+// If they might do so at the same step it declines, and the engine decides whether that is an error.
+func (j *joiner) takeTurns(many table) (table, error) {
+	if many.hasHistograms() {
 		return nil, errDeclined
 	}
-	swapped := matching.Card == parser.CardOneToMany
-	if swapped {
-		left, right = right, left
-	}
-	pairs, repeats, err := j.match(left, right)
-	if err != nil {
-		return nil, err
-	}
-	t := make(table, len(pairs))
-	_, err = inParallel(j.ev, len(pairs), j.steps, func(_ *struct{}, i int) {
-		a, b := pairs[i].many.values, pairs[i].one.values
-		if swapped {
-			a, b = b, a
-		}
-		t[i] = pairs[i].result
-		combine(j.expr, t[i].values, a, b, a)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if t = t.withoutEmptyRows(); repeats {
-		return t.merged()
-	}
-	return t, nil
-}
-
-// match pairs up the rows, and reports whether two pairs have the same labels. Rows may share a
-// match by taking turns, as when a pod replaces another. Where they might do so at the same step,
-// it declines before anything is changed, and the engine decides whether that is an error.
-func (j *joiner) match(many, one table) (pairs []pair, repeats bool, err error) {
-	ones, overlaps := j.index(one)
-	if overlaps {
-		return nil, false, errDeclined
-	}
-	var manys, results scan.Groups[side]
-	builder := labels.NewBuilder(labels.EmptyLabels())
+	var (
+		t       table
+		charged tab
+	)
+	defer charged.settle(j.ev.job)
+	users := matchIndex{}
 	for i := range many {
-		m := &many[i]
-		partners := j.find(ones, m.labels).rows
-		if len(partners) > 0 && j.expr.VectorMatching.Card == parser.CardOneToOne && j.find(&manys, m.labels).add(m) {
-			return nil, false, errDeclined
+		key := j.keyOf(many[i].labels)
+		m := j.index[string(key)]
+		if m == nil {
+			continue
 		}
-		for _, o := range partners {
-			p := pair{many: m, one: o, result: row{j.resultLabels(builder, m.labels, o.labels), m.column}}
-			if len(partners) > 1 {
-				if !m.overlaps(o.column) {
-					continue
-				}
-				if err := errors.Join(j.charged.add(j.ev.job, rowBytes(j.steps)), j.ev.ctx.Err()); err != nil {
-					return nil, false, err
-				}
-				p.result.values = make([]float64, j.steps)
+		if j.expr.VectorMatching.Card == parser.CardOneToOne && users.add(key, &many[i]) {
+			return nil, errDeclined
+		}
+		for _, one := range m.rows {
+			if !many[i].overlaps(one.column) {
+				continue
 			}
-			j.key = p.result.labels.Bytes(j.key)
-			same, found := results.Find(j.key)
-			if isNew := !found || same.rows[len(same.rows)-1] != m; isNew && same.add(m) {
-				return nil, false, errDeclined
+			if err := errors.Join(charged.add(j.ev.job, many[i].bytes()), j.ev.ctx.Err()); err != nil {
+				return nil, err
 			}
-			pairs, repeats = append(pairs, p), repeats || found
+			result := row{j.resultLabels(many[i].labels, one.labels), column{values: slices.Clone(many[i].values)}}
+			// A comparison's matches must be unique even at the steps that it drops.
+			if j.expr.VectorMatching.Card != parser.CardOneToOne && users.add(result.labels.Bytes(nil), matchedSteps(&many[i], one)) {
+				return nil, errDeclined
+			}
+			result.column = operate(j.expr, result.column, one.values, j.swapped, nil)
+			t = append(t, result)
 		}
 	}
-	return pairs, repeats, j.ev.ctx.Err()
+	return t.withoutEmptyRows().merged()
 }
 
-func (j *joiner) resultLabels(b *labels.Builder, many, one labels.Labels) labels.Labels {
-	matching := j.expr.VectorMatching
+// matchedSteps returns a row that has a value where both rows do.
+func matchedSteps(a, b *row) *row {
+	both := &row{column: column{values: make([]float64, len(a.values))}}
+	eachPair(both.values, a.values, b.values, func(float64, float64) float64 { return 1 })
+	return both
+}
+
+func (j *joiner) resultLabels(many, one labels.Labels) labels.Labels {
+	b, matching := j.builder, j.expr.VectorMatching
 	if !isFilter(j.expr) {
 		many = withoutName(many)
 	}
-	if matching.Card == parser.CardOneToOne && (matching.On || len(matching.MatchingLabels) > 0) {
-		if b.Reset(many); matching.On {
-			return b.Keep(matching.MatchingLabels...).Labels()
-		}
-		return b.Del(matching.MatchingLabels...).Labels()
-	}
-	if len(matching.Include) == 0 {
-		return many
-	}
 	b.Reset(many)
+	if matching.Card == parser.CardOneToOne {
+		if matching.On {
+			b.Keep(matching.MatchingLabels...)
+		} else {
+			b.Del(matching.MatchingLabels...)
+		}
+	}
 	for _, name := range matching.Include {
 		b.Set(name, one.Get(name))
 	}

@@ -37,10 +37,15 @@ func windowEnds(vs *parser.VectorSelector, g grid) scan.Grid {
 }
 
 // scanSelector returns a stream over the stored samples in a selector's windows.
-func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, width int64, newStage func(stream, *annotations.Annotations) sampleStage) (stream, error) {
-	selection, closeSelection, err := ev.selectSeries(vs.LabelMatchers, ends.Start-width+1, ends.End())
+func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, width int64, firstHint bool, newStage func(stream, *annotations.Annotations) sampleStage) (stream, error) {
+	query := ev.query(vs.LabelMatchers, ends.Start-width+1, ends.End())
+	selection, closeSelection, err := ev.selectSeries(query)
 	if err != nil {
 		return stream{}, err
+	}
+	var before forerunners
+	if firstHint {
+		before = ev.forerunners(query)
 	}
 	s := stream{origin: selection, steps: ends.Steps, scratch: ends.Steps, parts: selection.Parts(), close: closeSelection}
 	s.open = func(notes *annotations.Annotations, visit visitor) partReader {
@@ -48,7 +53,12 @@ func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, wid
 		return func(ctx context.Context, part int) error {
 			return ev.readPart(ctx, selection, part, func(i int, samples *codec.Samples) error {
 				if len(samples.H) > 0 {
-					prepareHistograms(samples.H, vs.SkipHistogramBuckets)
+					if firstHint || vs.SkipHistogramBuckets {
+						ev.rangeDependent.Store(true) // The forerunner may be too far back.
+					}
+					if err := before.prepare(selection, i, samples.H, vs.SkipHistogramBuckets); err != nil {
+						return err
+					}
 				}
 				return visit(i, apply(i, samples))
 			})
@@ -75,9 +85,16 @@ func (ev *evaluator) readPart(ctx context.Context, selection *series.Selection, 
 	return storageError(err)
 }
 
-func (ev *evaluator) selectSeries(matchers []*labels.Matcher, mint, maxt int64) (_ *series.Selection, closeSelection func(), _ error) {
+func (ev *evaluator) query(matchers []*labels.Matcher, mint, maxt int64) series.Query {
+	return series.Query{Tenant: tenant.FromContext(ev.ctx), Min: mint, Max: maxt, Selectors: [][]*labels.Matcher{matchers}}
+}
+
+func (ev *evaluator) forerunners(query series.Query) forerunners {
+	return newForerunners(ev.ctx, ev.job, ev.engine.store, query)
+}
+
+func (ev *evaluator) selectSeries(query series.Query) (_ *series.Selection, closeSelection func(), _ error) {
 	const selectedBytes = 64
-	query := series.Query{Tenant: tenant.FromContext(ev.ctx), Min: mint, Max: maxt, Selectors: [][]*labels.Matcher{matchers}}
 	selection, err := ev.job.Select(ev.ctx, ev.engine.store, query)
 	if err != nil {
 		return nil, nil, storageError(err)
@@ -92,18 +109,6 @@ func (ev *evaluator) selectSeries(matchers []*labels.Matcher, mint, maxt int64) 
 	return selection, closeSelection, charged.add(ev.job, selectedBytes*int64(selection.Len()))
 }
 
-// prepareHistograms gives a series' histograms the form in which Prometheus's engine sees them:
-// floats, with hints, and without buckets if the query needs only their counts and sums.
-func prepareHistograms(column []codec.Histogram, skipBuckets bool) {
-	for i, h := range column {
-		column[i] = codec.Histogram{Float: h.ToFloat()}
-	}
-	deriveResetHints(column)
-	if skipBuckets {
-		dropBuckets(column)
-	}
-}
-
 // selector evaluates an instant selector.
 func (ev *evaluator) selector(vs *parser.VectorSelector, g grid) (stream, error) {
 	return ev.latest(vs, g, func(in *scan.Input, samples *codec.Samples, c *column) {
@@ -111,7 +116,6 @@ func (ev *evaluator) selector(vs *parser.VectorSelector, g grid) (stream, error)
 		if len(samples.H) == 0 {
 			return
 		}
-		ev.rangeDependent.Store(true) // The first histogram that is read has no hint.
 		for k, span := range in.Spans {
 			if last := int(span.Hi) - 1; span.Len() > 0 && isValue(in.V[last]) {
 				c.set(k, in.V[last], samples.H[last].Float)
@@ -132,7 +136,7 @@ func (ev *evaluator) sampleTimes(vs *parser.VectorSelector, g grid) (stream, err
 // latest scans the lookback window before each step. In.V has a gap for every stale marker.
 func (ev *evaluator) latest(vs *parser.VectorSelector, g grid, fill func(*scan.Input, *codec.Samples, *column)) (stream, error) {
 	ends := windowEnds(vs, g)
-	return ev.scanSelector(vs, ends, ev.lookback, func(stream, *annotations.Annotations) sampleStage {
+	return ev.scanSelector(vs, ends, ev.lookback, true, func(stream, *annotations.Annotations) sampleStage {
 		windows := scan.Windows{Grid: ends, Width: ev.lookback}
 		values := make([]float64, g.Steps)
 		var (
@@ -161,13 +165,16 @@ func (ev *evaluator) rawSamples(ms *parser.MatrixSelector, g grid) (parser.Value
 		return ev.runPlain(ms, g)
 	}
 	end := windowEnds(vs, g).Start
-	selection, _, err := ev.selectSeries(vs.LabelMatchers, end-ms.Range.Milliseconds()+1, end)
+	query := ev.query(vs.LabelMatchers, end-ms.Range.Milliseconds()+1, end)
+	selection, _, err := ev.selectSeries(query)
 	if err != nil {
 		return nil, err
 	}
-	matrix := make(prom.Matrix, selection.Len())
+	matrix, before := make(prom.Matrix, selection.Len()), ev.forerunners(query)
 	keep := func(i int, samples *codec.Samples) error {
-		prepareHistograms(samples.H, false)
+		if err := before.prepare(selection, i, samples.H, false); err != nil {
+			return err
+		}
 		scan.DropStale(samples)
 		matrix[i].Metric = selection.Labels(i)
 		matrix[i].Floats, matrix[i].Histograms = appendPoints(nil, nil, samples)

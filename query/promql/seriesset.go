@@ -42,9 +42,10 @@ const (
 // seriesSet yields a selection in label order, which a flush does not change. It holds the samples
 // of one batch of series at a time.
 type seriesSet struct {
-	ctx       context.Context
-	job       *scan.Job
-	selection *series.Selection
+	ctx         context.Context
+	job         *scan.Job
+	selection   *series.Selection
+	forerunners forerunners
 	// lazy reads a series only when it is iterated, for a caller that lists all series first.
 	// Otherwise Next reads it, and skips it if it has no samples.
 	lazy       bool
@@ -69,12 +70,12 @@ type storedSeries struct {
 	samples *codec.Samples // nil in a lazy set
 }
 
-func newSeriesSet(ctx context.Context, job *scan.Job, selection *series.Selection) (*seriesSet, error) {
+func newSeriesSet(ctx context.Context, job *scan.Job, selection *series.Selection, before forerunners) (*seriesSet, error) {
 	count := selection.Len()
 	if err := job.Reserve(int64(count) * seriesBytes); err != nil {
 		return nil, err
 	}
-	set := &seriesSet{ctx: ctx, job: job, selection: selection, sorted: make([]storedSeries, count), rank: make([]int32, count)}
+	set := &seriesSet{ctx: ctx, job: job, selection: selection, forerunners: before, sorted: make([]storedSeries, count), rank: make([]int32, count)}
 	for i := range set.sorted {
 		set.sorted[i] = storedSeries{set: set, labels: selection.Labels(i), number: i}
 	}
@@ -150,9 +151,8 @@ func (s *seriesSet) hold(i int, samples *codec.Samples) error {
 	if !s.dropStarts {
 		held.ST = slices.Clone(samples.ST)
 	}
-	deriveResetHints(held.H)
 	s.batch[int(s.rank[i])-s.batchFirst] = held
-	return nil
+	return s.forerunners.derive(s.selection, i, held.H)
 }
 
 func (s *seriesSet) partsOf(batch []storedSeries) []int {

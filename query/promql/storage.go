@@ -71,7 +71,8 @@ func (q *querier) Select(ctx context.Context, _ bool, hints *storage.SelectHints
 		return storage.ErrSeriesSet(storageError(err))
 	}
 	q.selections = append(q.selections, selection)
-	set, err := newSeriesSet(ctx, q.job, selection)
+	defer q.job.Finish() // The caller sets the pace from here on, and must not hold up other queries.
+	set, err := newSeriesSet(ctx, q.job, selection, newForerunners(ctx, q.job, q.store, query))
 	if err != nil {
 		return storage.ErrSeriesSet(err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/salar/salar/query/scan"
 )
 
-// origin names the series of a stream. It is a selection or a table.
+// origin names the series of a stream.
 type origin interface {
 	Len() int
 	Labels(i int) labels.Labels
@@ -34,8 +34,10 @@ type stream struct {
 	origin origin
 	// nameless says that the series have lost their metric name, type and unit.
 	nameless bool
-	steps    int
-	parts    int
+	// ordered says that the order of the series may be that of a sort. The store has none to keep.
+	ordered bool
+	steps   int
+	parts   int
 	// open prepares one worker's buffers, which hold about scratch steps.
 	open    func(notes *annotations.Annotations, visit visitor) partReader
 	scratch int
@@ -72,7 +74,7 @@ func (s stream) then(newStage func(notes *annotations.Annotations) stage) stream
 func (ev *evaluator) streamOf(t table, steps int) stream {
 	partRows := itemsPerPart(steps)
 	return stream{
-		origin: t, steps: steps, scratch: steps, parts: (len(t) + partRows - 1) / partRows,
+		origin: t, ordered: true, steps: steps, scratch: steps, parts: (len(t) + partRows - 1) / partRows,
 		close: func() { ev.free(t) },
 		open: func(_ *annotations.Annotations, visit visitor) partReader {
 			var values []float64
@@ -120,8 +122,8 @@ func drain[S any](ev *evaluator, s stream, visit func(state *S, notes *annotatio
 	return states, nil
 }
 
-// collect turns a stream into a table, and closes it. Rows from a table keep their order, which
-// may be that of a sort; those from the store are put in label order.
+// collect turns a stream into a table, and closes it. Rows that have no order are put in that of
+// their labels.
 func (ev *evaluator) collect(s stream) (table, error) {
 	defer s.close()
 	rows := make([]*row, s.origin.Len())
@@ -136,7 +138,7 @@ func (ev *evaluator) collect(s stream) (table, error) {
 		return nil, err
 	}
 	rows = slices.DeleteFunc(rows, func(r *row) bool { return r == nil })
-	if _, ordered := s.origin.(table); !ordered {
+	if !s.ordered {
 		slices.SortFunc(rows, func(a, b *row) int { return labels.Compare(a.labels, b.labels) })
 	}
 	t := make(table, len(rows))
@@ -185,6 +187,11 @@ func hasDistinctLabels(s stream) bool {
 	for i := range hashes {
 		hashes[i] = s.labels(i).Hash()
 	}
+	return areDistinct(hashes)
+}
+
+// areDistinct spoils the hashes.
+func areDistinct(hashes []uint64) bool {
 	slices.Sort(hashes)
-	return len(slices.Compact(hashes)) == s.origin.Len()
+	return len(slices.Compact(hashes)) == len(hashes)
 }

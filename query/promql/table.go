@@ -48,7 +48,14 @@ type column struct {
 	histograms []*histogram.FloatHistogram
 }
 
-func gaps(steps int) []float64 { return slices.Repeat([]float64{scan.Gap()}, steps) }
+func gaps(steps int) []float64 { return fillGaps(make([]float64, steps)) }
+
+func fillGaps(values []float64) []float64 {
+	for k := range values {
+		values[k] = scan.Gap()
+	}
+	return values
+}
 
 func isValue(v float64) bool { return !scan.IsGap(v) }
 
@@ -99,10 +106,10 @@ func (c column) clone() column {
 	return column{slices.Clone(c.values), slices.Clone(c.histograms)}
 }
 
-// bytes is what a row with this column is charged.
-func (c column) bytes() int64 {
-	bytes := rowBytes(len(c.values)) + 8*int64(len(c.histograms))
-	for _, h := range c.histograms {
+// bytes is what a row is charged.
+func (r row) bytes() int64 {
+	bytes := rowBytes(len(r.values)) + int64(r.labels.ByteSize()) + 8*int64(len(r.histograms))
+	for _, h := range r.histograms {
 		if h != nil {
 			bytes += int64(h.Size())
 		}
@@ -191,11 +198,12 @@ func (r row) countFloats() (count int) {
 func (r row) series(g grid, floats int) prom.Series {
 	series := prom.Series{Metric: r.labels}
 	if floats > 0 {
-		points := make([]prom.FPoint, 0, floats)
-		for k, v := range r.values {
+		points, t := make([]prom.FPoint, 0, floats), g.Start
+		for _, v := range r.values {
 			if isValue(v) {
-				points = append(points, prom.FPoint{T: g.At(k), F: v})
+				points = append(points, prom.FPoint{T: t, F: v})
 			}
+			t += g.Step
 		}
 		series.Floats = points
 	}

@@ -18,7 +18,8 @@ import (
 const defaultSubqueryStep = time.Minute
 
 // newKernel returns the kernel of a range function, or nil if it has none.
-func newKernel(call *parser.Call) scan.Kernel {
+func (w *windowCall) newKernel() scan.Kernel {
+	call := w.call
 	switch call.Func.Name {
 	case "rate":
 		return scan.NewRate()
@@ -54,6 +55,12 @@ func newKernel(call *parser.Call) scan.Kernel {
 		return scan.Variance
 	case "stddev_over_time":
 		return scan.Deviation
+	case "deriv":
+		return scan.Slope
+	case "predict_linear":
+		if ahead, ok := constant(call.Args[1]); ok {
+			return scan.NewPrediction(w.steps.Grid, ahead)
+		}
 	case "quantile_over_time":
 		if q, ok := constant(call.Args[0]); ok && isQuantile(q) {
 			return scan.NewQuantile(q)
@@ -94,7 +101,7 @@ func (ev *evaluator) rangeFunction(call *parser.Call, at int, g grid) (operand, 
 	if subquery != nil {
 		s, err = ev.scanSubquery(subquery, w)
 	} else {
-		s, err = ev.scanSelector(ms.VectorSelector.(*parser.VectorSelector), w.ends, w.width,
+		s, err = ev.scanSelector(ms.VectorSelector.(*parser.VectorSelector), w.ends, w.width, needsFirstHint(call.Func.Name),
 			func(input stream, notes *annotations.Annotations) sampleStage {
 				return ev.newWindower(w, input, notes).apply
 			})
@@ -185,7 +192,7 @@ type windower struct {
 func (ev *evaluator) newWindower(w *windowCall, input stream, notes *annotations.Annotations) *windower {
 	return &windower{
 		windowCall: w, ev: ev, input: input, notes: notes,
-		kernel:  newKernel(w.call),
+		kernel:  w.newKernel(),
 		windows: scan.Windows{Grid: w.ends, Width: w.width},
 		in:      scan.Input{Grid: w.ends, Width: w.width, Done: ev.ctx.Done()},
 		values:  make([]float64, w.ends.Steps),
@@ -217,9 +224,6 @@ func (w *windower) applyKernel(samples *codec.Samples) bool {
 // series of mixed type and the functions that have no kernel.
 func (w *windower) applyPrometheus(i int, samples *codec.Samples) column {
 	w.floats, w.histograms = appendPoints(w.floats[:0], w.histograms[:0], samples)
-	if len(w.histograms) > 0 && dependsOnFirstHint(w.call.Func.Name) {
-		w.ev.rangeDependent.Store(true)
-	}
 	var (
 		function = prom.FunctionCalls[w.call.Func.Name]
 		window   = prom.Matrix{{Metric: w.input.labels(i)}}
@@ -254,12 +258,6 @@ func (w *windower) applyPrometheus(i int, samples *codec.Samples) column {
 		}
 	}
 	return c
-}
-
-// dependsOnFirstHint reports whether a function's annotations, or those of an operator above it,
-// can depend on the reset hint of the first histogram that is read.
-func dependsOnFirstHint(function string) bool {
-	return function != "rate" && function != "increase" && function != "irate"
 }
 
 // advance moves a span forward to the points after start, up to end.

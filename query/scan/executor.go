@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/salar/salar/storage/series"
@@ -20,16 +19,18 @@ import (
 
 const (
 	defaultMemory = 4 << 30
-	// A job is heavy once it has selected more than heavyWeight series, each counted once more
-	// for every weightPeriod of its range.
-	heavyWeight        = 4096
-	weightPeriod       = 6 * time.Hour
-	heavyJobsPerWorker = 4
+	// A job's weight is the series that it has selected, each counted once more for every
+	// weightPeriod of its range. Six hours of one host are light, and of one service medium.
+	weightPeriod = time.Hour
+	lightWeight  = 4096
+	mediumWeight = 65536
+	// longestTurn is how long one part can keep others waiting for its worker.
+	longestTurn = 100 * time.Millisecond
 )
 
 // Options configure an executor. The zero value is right for production.
 type Options struct {
-	// Workers is how many parts of heavy jobs are read at once. Zero means GOMAXPROCS.
+	// Workers is how many parts of one job are read at once. Zero means GOMAXPROCS.
 	Workers int
 	// Memory is the process's memory limit in bytes, of which all queries together may hold a
 	// third. Zero means 4 GiB.
@@ -38,30 +39,47 @@ type Options struct {
 	QueryMemory int64
 }
 
-// Executor shares processors and memory among queries. Light and heavy jobs queue for separate
-// workers, a part at a time, so a light job never waits for a heavy one. Only a few heavy jobs are
-// under way at once; the others wait, holding next to nothing.
+// Executor shares processors and memory among queries. It sorts jobs by weight into classes, which
+// queue for separate workers a part at a time, so that no job waits for a much heavier one. Only a
+// few jobs of the heavier classes are under way at once; the others wait, holding next to nothing.
 type Executor struct {
-	workers                    int
-	lightWorkers, heavyWorkers *semaphore.Weighted
-	heavyJobs                  *semaphore.Weighted
+	workers              int
+	light, medium, heavy *class
 
 	queryLimit, serverLimit int64
 	reserved                atomic.Int64
 }
 
+type class struct {
+	workers *semaphore.Weighted
+	// jobs is nil if any number may be under way.
+	jobs *semaphore.Weighted
+}
+
 // NewExecutor returns an executor. A server has one, for all its query languages.
 func NewExecutor(opts Options) *Executor {
 	workers := cmp.Or(opts.Workers, runtime.GOMAXPROCS(0))
+	perWorker := func(n int) *semaphore.Weighted { return semaphore.NewWeighted(int64(n * workers)) }
 	memory := cmp.Or(opts.Memory, defaultMemory)
 	queryLimit := cmp.Or(opts.QueryMemory, memory/6)
 	return &Executor{
-		workers:      workers,
-		lightWorkers: semaphore.NewWeighted(int64(2 * workers)),
-		heavyWorkers: semaphore.NewWeighted(int64(workers)),
-		heavyJobs:    semaphore.NewWeighted(int64(heavyJobsPerWorker * workers)),
-		queryLimit:   queryLimit,
-		serverLimit:  max(memory/3, queryLimit),
+		workers:     workers,
+		light:       &class{workers: perWorker(2)},
+		medium:      &class{workers: perWorker(1), jobs: perWorker(2)},
+		heavy:       &class{workers: perWorker(1), jobs: perWorker(2)},
+		queryLimit:  queryLimit,
+		serverLimit: max(memory/3, queryLimit),
+	}
+}
+
+func (e *Executor) classOf(weight float64) *class {
+	switch {
+	case weight <= lightWeight:
+		return e.light
+	case weight <= mediumWeight:
+		return e.medium
+	default:
+		return e.heavy
 	}
 }
 
@@ -69,59 +87,72 @@ func NewExecutor(opts Options) *Executor {
 type Job struct {
 	executor *Executor
 	reserved atomic.Int64
+	class    atomic.Pointer[class]
+	// admitted is the semaphore in which the job holds a place, if any.
+	admitted atomic.Pointer[semaphore.Weighted]
 
-	admission sync.Mutex
+	selecting sync.Mutex
 	weight    float64
-	heavy     atomic.Bool
 }
 
 // Begin starts a job, which must be closed.
-func (e *Executor) Begin() *Job { return &Job{executor: e} }
+func (e *Executor) Begin() *Job {
+	j := &Job{executor: e}
+	j.class.Store(e.light)
+	return j
+}
 
 // Select is Store.Select with admission: a job that turns out to be heavy waits here for its turn.
 func (j *Job) Select(ctx context.Context, store *series.Store, q series.Query) (*series.Selection, error) {
-	j.admission.Lock()
-	defer j.admission.Unlock()
-	for {
-		var selection *series.Selection
-		err := j.Work(ctx, func() (err error) {
-			selection, err = store.Select(ctx, q)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		periods := (float64(q.Max) - float64(q.Min)) / float64(weightPeriod.Milliseconds())
-		j.weight += float64(selection.Len()) * (1 + max(periods, 0))
-		if j.weight <= heavyWeight || j.heavy.Load() {
-			return selection, nil
-		}
-		if j.executor.heavyJobs.TryAcquire(1) {
-			j.heavy.Store(true)
-			return selection, nil
-		}
-		// A waiting job must neither hold a selection's memory nor pin the head.
-		selection.Close()
-		if err := j.executor.heavyJobs.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		j.heavy.Store(true)
+	j.selecting.Lock()
+	defer j.selecting.Unlock()
+	selection, err := j.selectInTurn(ctx, store, q)
+	if err != nil {
+		return nil, err
 	}
+	periods := (float64(q.Max) - float64(q.Min)) / float64(weightPeriod.Milliseconds())
+	j.weight += float64(selection.Len()) * (1 + max(periods, 0))
+	class := j.executor.classOf(j.weight)
+	if j.class.Swap(class) == class {
+		return selection, nil
+	}
+	j.Finish()
+	if class.jobs.TryAcquire(1) {
+		j.admitted.Store(class.jobs)
+		return selection, nil
+	}
+	// A waiting job must neither hold a selection's memory nor pin the head.
+	selection.Close()
+	if err := class.jobs.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	j.admitted.Store(class.jobs)
+	return j.selectInTurn(ctx, store, q)
+}
+
+func (j *Job) selectInTurn(ctx context.Context, store *series.Store, q series.Query) (selection *series.Selection, err error) {
+	err = j.Work(ctx, func() (err error) {
+		selection, err = store.Select(ctx, q)
+		return err
+	})
+	return selection, err
 }
 
 // Work runs f on the calling goroutine, once a worker is free. A panic in f becomes an error.
 // Calls must not nest.
 func (j *Job) Work(ctx context.Context, f func() error) (err error) {
-	workers := j.executor.lightWorkers
-	if j.heavy.Load() {
-		workers = j.executor.heavyWorkers
+	workers := j.class.Load().workers
+	if workers != j.executor.light.workers {
 		runtime.Gosched() // Let writes and light queries go first.
 	}
 	if err := workers.Acquire(ctx, 1); err != nil {
 		return err
 	}
+	overtime := time.AfterFunc(longestTurn, func() { workers.Release(1) })
 	defer func() {
-		workers.Release(1)
+		if overtime.Stop() {
+			workers.Release(1)
+		}
 		if cause := recover(); cause != nil {
 			err = &PanicError{Cause: cause, Stack: debug.Stack()}
 		}
@@ -132,8 +163,8 @@ func (j *Job) Work(ctx context.Context, f func() error) (err error) {
 // Finish lets the next heavy job start. The job keeps its memory, for an answer that is still
 // being sent to a client who may be slow.
 func (j *Job) Finish() {
-	if j.heavy.Swap(false) {
-		j.executor.heavyJobs.Release(1)
+	if jobs := j.admitted.Swap(nil); jobs != nil {
+		jobs.Release(1)
 	}
 }
 
@@ -170,9 +201,23 @@ func Run[S any](ctx context.Context, j *Job, parts int, newState func() S, fold 
 	if len(states) == 1 {
 		return states, lane(ctx, 0)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for first := range states {
-		group.Go(func() error { return lane(ctx, first) })
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var firstErr atomic.Pointer[error]
+	run := func(first int) {
+		if err := lane(ctx, first); err != nil {
+			firstErr.CompareAndSwap(nil, &err)
+			cancel()
+		}
 	}
-	return states, group.Wait()
+	var others sync.WaitGroup
+	for first := 1; first < len(states); first++ {
+		others.Go(func() { run(first) })
+	}
+	run(0) // The caller's goroutine is awake, and has grown its stack.
+	others.Wait()
+	if err := firstErr.Load(); err != nil {
+		return nil, *err
+	}
+	return states, nil
 }
