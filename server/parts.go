@@ -37,6 +37,7 @@ type parts struct {
 	nrql     *nrql.Engine
 	receiver *ingest.Receiver
 	rules    *rules.Manager
+	api      *api.API
 }
 
 func (s *Server) openStore(ctx context.Context) (err error) {
@@ -72,11 +73,12 @@ func (s *Server) queryLimits() promql.Limits {
 	return promql.Limits{QueryBytes: int(l.QueryText), Nesting: l.QueryNesting, Steps: l.QuerySteps, Timeout: time.Duration(l.QueryTime)}
 }
 
-func (s *Server) queryAPI() *api.API {
-	return api.New(api.Options{
+func (s *Server) openAPI(context.Context) error {
+	s.api = api.New(api.Options{
 		Store: s.store, Executor: s.executor, PromQL: s.promql, NRQL: s.nrql, Rules: s.rules, Timeout: s.queryLimits().Timeout,
 		Version: s.opts.Build.Version, Revision: s.opts.Build.Revision, Logger: s.logger, Registerer: s.metrics.registry,
 	})
+	return nil
 }
 
 func (s *Server) openIngest(context.Context) error {
@@ -89,6 +91,7 @@ func (s *Server) ingestOptions(cfg *config.Config) ingest.Options {
 		MaxBodyBytes:           cmp.Or(int64(cfg.Limits.RequestBody), ingest.DefaultMaxBodyBytes),
 		InFlightBytes:          s.memory / ingestShare,
 		DropResourceAttributes: cfg.OTLP.DropResourceAttributes,
+		Admit: s.space.Admit,
 	}
 }
 

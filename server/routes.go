@@ -52,7 +52,7 @@ func (s *Server) routes() []route {
 		{http.MethodPost, "/api/v1/admin/flush", inTenant(access.Admin), http.HandlerFunc(s.answerFlush)},
 		{http.MethodPost, backup.Path, onWholeServer(access.Admin), s.backupSource()},
 	}...)
-	for _, r := range s.queryAPI().Routes() {
+	for _, r := range s.api.Routes() {
 		need := inTenant(access.Read)
 		if r.Admin {
 			need = inTenant(access.Admin)

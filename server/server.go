@@ -150,7 +150,7 @@ func (s *Server) path(entry string) string { return s.opts.fs.PathJoin(s.config.
 // Open recovers the store and makes the server ready.
 func (s *Server) Open(ctx context.Context) error {
 	start := time.Now()
-	for _, step := range []func(context.Context) error{s.openStore, s.openQueries, s.openIngest, s.openRules} {
+	for _, step := range []func(context.Context) error{s.openStore, s.openQueries, s.openIngest, s.openRules, s.openAPI} {
 		if err := step(ctx); err != nil {
 			return err
 		}
