@@ -41,7 +41,9 @@ type parts struct {
 }
 
 func (s *Server) openStore(ctx context.Context) (err error) {
-	s.engine, err = tablet.Open(s.path(folder.Store), tablet.Options{FS: s.opts.fs, Memory: s.memory, Now: s.opts.now, Logger: s.logger})
+	s.engine, err = tablet.Open(s.path(folder.Store), tablet.Options{
+		FS: s.opts.fs, Memory: s.memory, Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
+	})
 	if err != nil {
 		return fmt.Errorf("opening the tables in %s: %w", s.config.Data, err)
 	}
@@ -91,7 +93,7 @@ func (s *Server) ingestOptions(cfg *config.Config) ingest.Options {
 		MaxBodyBytes:           cmp.Or(int64(cfg.Limits.RequestBody), ingest.DefaultMaxBodyBytes),
 		InFlightBytes:          s.memory / ingestShare,
 		DropResourceAttributes: cfg.OTLP.DropResourceAttributes,
-		Admit: s.space.Admit,
+		Admit:                  s.space.Admit,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/backup"
 	"github.com/salar/salar/server/internal/reply"
+	"github.com/salar/salar/storage/tableserver"
 )
 
 const notReady = "Salar is not ready: it is replaying its log, or stopping"
@@ -64,11 +65,24 @@ func (s *Server) routes() []route {
 
 func (s *Server) registerServices() {
 	otlp.RegisterGRPC(s.grpc, s.receiver)
+	tableserver.Register(s.grpc, s.engine, tableserver.Options{Visible: ownsRow, Now: s.opts.now})
 }
 
 // grpcNeeds lists the gRPC methods that can be called; the front door refuses any other.
 func grpcNeeds() map[string]access.Need {
-	return map[string]access.Need{otlp.ExportMethod: inTenant(access.Write)}
+	const data, admin = "/google.bigtable.v2.Bigtable/", "/google.bigtable.admin.v2.BigtableTableAdmin/"
+	needs := map[string]access.Need{otlp.ExportMethod: inTenant(access.Write)}
+	add := func(need access.Need, service string, methods ...string) {
+		for _, method := range methods {
+			needs[service+method] = need
+		}
+	}
+	add(inTenant(access.Read), data, "ReadRows", "SampleRowKeys", "PingAndWarm")
+	add(inTenant(access.Write), data, "MutateRow", "MutateRows")
+	add(access.Need{Right: access.Write, AndRead: true}, data, "CheckAndMutateRow", "ReadModifyWriteRow")
+	add(inTenant(access.Read), admin, "ListTables", "GetTable", "GenerateConsistencyToken", "CheckConsistency")
+	add(inTenant(access.Admin), admin, "CreateTable", "DeleteTable", "UpdateTable", "ModifyColumnFamilies", "DropRowRange")
+	return needs
 }
 
 func answerHealthy(w http.ResponseWriter, _ *http.Request) {

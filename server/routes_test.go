@@ -23,23 +23,28 @@ import (
 // server's own table, so that a new route fails the tests until someone has thought about it.
 func knownRoutes() map[string]access.Need {
 	known := map[string]access.Need{}
+	services := strings.NewReplacer("DATA", "/google.bigtable.v2.Bigtable", "ADMIN", "/google.bigtable.admin.v2.BigtableTableAdmin")
 	for need, routes := range map[access.Need]string{
 		{Public: true}: `GET /-/healthy, GET /-/ready`,
 		{Right: access.Write}: `POST /api/v1/write, POST /v1/metrics, POST /api/v1/otlp/v1/metrics, POST /metric/v1,
-			/opentelemetry.proto.collector.metrics.v1.MetricsService/Export`,
+			/opentelemetry.proto.collector.metrics.v1.MetricsService/Export, DATA/MutateRow, DATA/MutateRows`,
+		{Right: access.Write, AndRead: true}: `DATA/CheckAndMutateRow, DATA/ReadModifyWriteRow`,
 		{Right: access.Read}: `GET /api/v1/query, POST /api/v1/query, GET /api/v1/query_range, POST /api/v1/query_range,
 			GET /api/v1/nrql, POST /api/v1/nrql, GET /api/v1/explain, POST /api/v1/explain,
 			GET /api/v1/format_query, POST /api/v1/format_query, GET /api/v1/parse_query, POST /api/v1/parse_query,
 			GET /api/v1/query_exemplars, POST /api/v1/query_exemplars, GET /api/v1/series, POST /api/v1/series,
 			GET /api/v1/labels, POST /api/v1/labels, GET /api/v1/label/{name}/values, GET /api/v1/metadata,
 			GET /api/v1/rules, GET /api/v1/alerts, POST /api/v1/read,
-			GET /api/v1/status/buildinfo, GET /api/v1/status/tsdb, GET /api/v1/status/tablets`,
-		{Right: access.Admin}:                   `POST /api/v1/admin/flush, POST /api/v1/admin/tsdb/delete_series, PUT /api/v1/admin/tsdb/delete_series`,
+			GET /api/v1/status/buildinfo, GET /api/v1/status/tsdb, GET /api/v1/status/tablets,
+			DATA/ReadRows, DATA/SampleRowKeys, DATA/PingAndWarm,
+			ADMIN/ListTables, ADMIN/GetTable, ADMIN/GenerateConsistencyToken, ADMIN/CheckConsistency`,
+		{Right: access.Admin}: `POST /api/v1/admin/flush, POST /api/v1/admin/tsdb/delete_series, PUT /api/v1/admin/tsdb/delete_series,
+			ADMIN/CreateTable, ADMIN/DeleteTable, ADMIN/UpdateTable, ADMIN/ModifyColumnFamilies, ADMIN/DropRowRange`,
 		{Right: access.Read, WholeServer: true}: `GET /metrics`,
 		{Right: access.Admin, WholeServer: true}: `POST /api/v1/admin/backup,
 			GET /debug/pprof/, GET /debug/pprof/profile, GET /debug/pprof/trace`,
 	} {
-		for name := range strings.SplitSeq(routes, ",") {
+		for name := range strings.SplitSeq(services.Replace(routes), ",") {
 			known[strings.TrimSpace(name)] = need
 		}
 	}
@@ -53,10 +58,15 @@ func (f *fixture) httpRoutes() (names []string) {
 	return names
 }
 
-func (f *fixture) grpcMethods() (names []string) {
+// grpcMethods leaves out the parts of Bigtable's services that the front door refuses to everyone.
+func (f *fixture) grpcMethods(conn *grpc.ClientConn) (names []string) {
 	for service, info := range f.grpc.GetServiceInfo() {
 		for _, method := range info.Methods {
-			names = append(names, "/"+service+"/"+method.Name)
+			name := "/" + service + "/" + method.Name
+			refusal := status.Convert(f.call(conn, name))
+			if !strings.HasPrefix(service, "google.bigtable.") || refusal.Message() != "Salar does not implement this method" {
+				names = append(names, name)
+			}
 		}
 	}
 	return names
@@ -70,11 +80,15 @@ func (f *fixture) knock(conn *grpc.ClientConn, route string, headers ...string) 
 		require.NotContains(f.t, []int{http.StatusNotFound, http.StatusMethodNotAllowed}, a.status, route)
 		return map[int]int{401: 401, 403: 403}[a.status]
 	}
-	ctx := metadata.AppendToOutgoingContext(f.t.Context(), headers...)
-	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, route)
+	return map[codes.Code]int{codes.Unauthenticated: 401, codes.PermissionDenied: 403}[status.Code(f.call(conn, route, headers...))]
+}
+
+func (f *fixture) call(conn *grpc.ClientConn, method string, headers ...string) error {
+	f.t.Helper()
+	stream, err := conn.NewStream(metadata.AppendToOutgoingContext(f.t.Context(), headers...), &grpc.StreamDesc{ServerStreams: true}, method)
 	require.NoError(f.t, err)
 	_ = stream.CloseSend()
-	return map[codes.Code]int{codes.Unauthenticated: 401, codes.PermissionDenied: 403}[status.Code(stream.RecvMsg(nil))]
+	return stream.RecvMsg(nil)
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {
@@ -85,10 +99,10 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		own[right], whole[right] = keys.add(t, "acme", right), keys.add(t, access.AllTenants, right)
 		lacking[right] = keys.add(t, access.AllTenants, slices.Delete(slices.Clone(rights), i, i+1)...)
 	}
-	stranger := keys.add(t, "other", rights...)
+	stranger, both := keys.add(t, "other", rights...), keys.add(t, "acme", access.Write, access.Read)
 	f := start(t, keys.yaml+"log_level: debug\n")
 	conn, known := f.dial(nil), knownRoutes()
-	require.ElementsMatch(t, slices.Collect(maps.Keys(known)), append(f.httpRoutes(), f.grpcMethods()...))
+	require.ElementsMatch(t, slices.Collect(maps.Keys(known)), append(f.httpRoutes(), f.grpcMethods(conn)...))
 
 	for route, need := range known {
 		with := func(secret string) int {
@@ -102,6 +116,11 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		require.Equal(t, 401, with("salar_wrong"), "%s with a wrong token", route)
 		require.Equal(t, 403, with(lacking[need.Right]), "%s without the right", route)
 		require.Equal(t, 403, with(stranger), "%s with another tenant's token", route)
+		if need.AndRead {
+			require.Equal(t, 403, with(own[need.Right]), "%s without the right to read", route)
+			require.Zero(t, with(both), "%s with both rights", route)
+			continue
+		}
 		require.Zero(t, with(whole[need.Right]), "%s with a token for all tenants", route)
 		require.Equal(t, map[bool]int{true: 403}[need.WholeServer], with(own[need.Right]), "%s with the tenant's token", route)
 	}

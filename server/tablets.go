@@ -1,7 +1,7 @@
 package server
 
 import (
-	"context"
+	"bytes"
 	"encoding/hex"
 	"net/http"
 	"time"
@@ -11,14 +11,26 @@ import (
 	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/internal/reply"
 	"github.com/salar/salar/storage/series"
+	"github.com/salar/salar/storage/tableserver"
+	"github.com/salar/salar/storage/tablet"
 )
 
 type tabletStatus struct {
 	Table string `json:"table"`
+	// Tenant is empty for the store's own tables, which all tenants share.
+	Tenant string `json:"tenant,omitempty"`
 	// Start and End are null at the ends of the table.
 	Start *tabletBound `json:"start"`
 	End   *tabletBound `json:"end"`
 	Bytes int64        `json:"bytes"`
+	Load  tabletLoad   `json:"load"`
+}
+
+type tabletLoad struct {
+	CellsRead    float64 `json:"cellsReadPerSecond"`
+	BytesRead    float64 `json:"bytesReadPerSecond"`
+	RowsWritten  float64 `json:"rowsWrittenPerSecond"`
+	BytesWritten float64 `json:"bytesWrittenPerSecond"`
 }
 
 // tabletBound is a row key, decoded as far as the table's format and the caller's tenant allow.
@@ -34,42 +46,47 @@ type tabletBound struct {
 }
 
 func (s *Server) answerTablets(w http.ResponseWriter, r *http.Request) {
-	tablets, err := s.tablets(r.Context())
+	tablets, err := s.engine.Status(r.Context())
 	if err != nil {
 		reply.Error(w, http.StatusServiceUnavailable, err.Error())
 		return
 	}
-	reply.Data(w, tablets)
+	v := viewer{tenant: tenant.FromContext(r.Context()), seesAll: access.SeesAllTenants(r.Context()), layout: s.store.Layout()}
+	reply.Data(w, v.statuses(tablets))
 }
 
-func (s *Server) tablets(ctx context.Context) ([]tabletStatus, error) {
-	schemas, err := s.engine.Schemas(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	v := viewer{tenant: tenant.FromContext(ctx), seesAll: access.SeesAllTenants(ctx), layout: s.store.Layout()}
-	statuses := []tabletStatus{}
-	for _, schema := range schemas {
-		t, err := s.engine.OpenTable(ctx, schema.Name)
-		if err != nil {
-			return nil, err
-		}
-		tablets, err := t.Tablets(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, tb := range tablets {
-			statuses = append(statuses, tabletStatus{schema.Name, v.bound(schema.Name, tb.Range.Start), v.bound(schema.Name, tb.Range.End), tb.Bytes})
-		}
-	}
-	return statuses, nil
+// hasRowKeys reports whether one of the store's tables has keys that start as rowkey's do.
+func hasRowKeys(table string) bool {
+	return table == series.SamplesTable || table == series.CatalogTable
 }
 
-// viewer shows keys to one caller.
+// ownsRow reports whether a row of one of the store's tables holds only the tenant's data.
+func ownsRow(name, table string, row []byte) bool {
+	return hasRowKeys(table) && len(row) > rowkey.DayPrefixSize && bytes.HasPrefix(row[rowkey.DayPrefixSize:], rowkey.AppendField(nil, name))
+}
+
+// viewer shows tablets to one caller.
 type viewer struct {
 	tenant  string
 	seesAll bool
 	layout  rowkey.Layout
+}
+
+func (v viewer) statuses(tablets []tablet.Status) []tabletStatus {
+	statuses := []tabletStatus{}
+	for _, t := range tablets {
+		status := tabletStatus{
+			Table: t.Table, Bytes: t.Bytes, Load: tabletLoad(t.Load),
+			Start: v.bound(t.Table, t.Range.Start), End: v.bound(t.Table, t.Range.End),
+		}
+		if owner, name, owned := tableserver.Owner(t.Table); owned {
+			status.Tenant, status.Table = owner, name
+		}
+		if v.seesAll || status.Tenant == "" || status.Tenant == v.tenant {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
 }
 
 func (v viewer) bound(table string, key []byte) *tabletBound {
@@ -78,11 +95,11 @@ func (v viewer) bound(table string, key []byte) *tabletBound {
 	}
 	bound := &tabletBound{}
 	var fields rowkey.Fields
-	if (table == series.SamplesTable || table == series.CatalogTable) && len(key) >= rowkey.DayPrefixSize {
+	if hasRowKeys(table) && len(key) >= rowkey.DayPrefixSize {
 		fields, _ = v.layout.Parse(key) // A bound may be only the start of a key.
 		bound.Bucket, bound.Day = &fields.Bucket, time.UnixMilli(fields.Day.Start()).UTC().Format(time.DateOnly)
 	}
-	if !v.seesAll && fields.Tenant != v.tenant {
+	if owner, _, owned := tableserver.Owner(table); !v.seesAll && (!owned || owner != v.tenant) && !ownsRow(v.tenant, table, key) {
 		bound.Hidden = true
 		return bound
 	}

@@ -19,6 +19,8 @@ import (
 // Need is what a route asks of its callers. The zero value admits no one.
 type Need struct {
 	Right Right
+	// AndRead marks a write whose answer shows stored data.
+	AndRead bool
 	// WholeServer marks a route that shows more than one tenant's affairs.
 	WholeServer bool
 	// Public marks a route that holds no data and is open to all.
@@ -147,7 +149,7 @@ func (p *Policy) isCrossOrigin(host string, headers Headers) bool {
 // authorize returns the tenant that the caller may act for, or AllTenants.
 func (p *Policy) authorize(need Need, headers Headers) (string, *Refusal) {
 	if need.Right == "" {
-		return "", refuse(http.StatusNotImplemented, "unknown_route", "Salar has no such method")
+		return "", refuse(http.StatusNotImplemented, "unknown_route", "Salar does not implement this method")
 	}
 	if len(p.tokens) == 0 {
 		return AllTenants, nil
@@ -162,6 +164,8 @@ func (p *Policy) authorize(need Need, headers Headers) (string, *Refusal) {
 		return "", refuse(http.StatusUnauthorized, "wrong_token", "the token is not known")
 	case !slices.Contains(token.Rights, need.Right):
 		return "", refuse(http.StatusForbidden, "missing_right", "token %q lacks the %s right", token.Name, need.Right)
+	case need.AndRead && !slices.Contains(token.Rights, Read):
+		return "", refuse(http.StatusForbidden, "missing_right", "token %q lacks the %s right", token.Name, Read)
 	case need.WholeServer && token.Tenant != AllTenants:
 		return "", refuse(http.StatusForbidden, "wrong_tenant", "this concerns the whole server, so it needs a token whose tenant is %q", AllTenants)
 	}
