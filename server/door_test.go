@@ -42,7 +42,7 @@ func TestOneTenantSeesNothingOfAnother(t *testing.T) {
 	f.writeFile("rules.yaml", "groups: [{name: private, rules: [{record: r, expr: m}]}]")
 	f.start()
 	now := time.Now().Truncate(time.Second)
-	sample := timeSeries("m private=private", now, 1)
+	sample := timeSeries("m private=private site=private", now, 1)
 	sample.Exemplars = []prompb.Exemplar{{Labels: []prompb.Label{{Name: "trace_id", Value: "private"}}, Timestamp: now.UnixMilli()}}
 	f.expect(f.sendSnappy(&prompb.WriteRequest{
 		Timeseries: []prompb.TimeSeries{sample}, Metadata: []prompb.MetricMetadata{{MetricFamilyName: "m", Help: "private"}},
@@ -62,7 +62,7 @@ func TestOneTenantSeesNothingOfAnother(t *testing.T) {
 	f.inEveryState(func(string) {
 		isolated("query?query=m", fmt.Sprintf("query_range?query=m&start=%d&end=%d&step=60", now.Unix()-7200, now.Unix()),
 			"query_exemplars?query=m", "series?match[]=m", "series?match[]=orders_total", "labels", "label/private/values", "metadata", "rules",
-			"nrql?query=SELECT+latest(m)+FROM+Metric+FACET+private+UNTIL+"+fmt.Sprint(now.UnixMilli()+1000))
+			"nrql?query=SELECT+latest(m)+FROM+Metric+FACET+site+UNTIL+"+fmt.Sprint(now.UnixMilli()+1000))
 	}, "Api-Key", owner)
 }
 
