@@ -3,7 +3,6 @@ package api
 import (
 	"bufio"
 	"context"
-	"encoding/binary"
 	"io"
 	"net/http"
 	"sync"
@@ -12,10 +11,7 @@ import (
 	"github.com/golang/snappy"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/prompb"
-	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/storage/remote"
-
-	"github.com/salar/salar/query/scan"
 )
 
 const (
@@ -23,8 +19,6 @@ const (
 	maxReadRequestBytes = 1 << 20
 	frameBytes          = 1 << 20
 	streamBufferBytes   = 64 << 10
-	// A sampled reply is one snappy block, which cannot reach 4 GiB.
-	maxSampledBytes = 2 << 30
 )
 
 // readQuery is one query of a remote-read request.
@@ -133,69 +127,4 @@ func (a *API) readChunks(ctx context.Context, out *readReply, queries []readQuer
 		}
 	}
 	return buffered.Flush()
-}
-
-func (a *API) readSamples(ctx context.Context, out *readReply, queries []readQuery) error {
-	const resultsTag = 1<<3 | 2 // of ReadResponse: field 1, with a length
-	job := a.opts.Executor.Begin()
-	defer job.Close()
-	var response []byte
-	for _, q := range queries {
-		result, err := a.sampledResult(ctx, job, q)
-		if err != nil {
-			return err
-		}
-		response = append(binary.AppendUvarint(append(response, resultsTag), uint64(len(result))), result...)
-	}
-	if len(response) > maxSampledBytes {
-		return scan.BytesExceeded(scan.LimitMemory, maxSampledBytes)
-	}
-	out.w.Header().Set("Content-Type", "application/x-protobuf")
-	out.w.Header().Set("Content-Encoding", "snappy")
-	_, err := out.Write(snappy.Encode(nil, response))
-	return err
-}
-
-// sampledResult returns an encoded QueryResult. Protobuf messages merge when they are joined, so
-// it is built a series at a time, and only its bytes are held.
-func (a *API) sampledResult(ctx context.Context, job *scan.Job, q readQuery) ([]byte, error) {
-	const copies = 3 // the result, the response and its compressed form
-	if q.selectsNothing() {
-		return nil, nil
-	}
-	querier, err := a.opts.PromQL.Storage().Querier(q.start, q.end)
-	if err != nil {
-		return nil, err
-	}
-	defer querier.Close()
-	var result []byte
-	set := querier.Select(ctx, true, nil, q.matchers...)
-	for set.Next() {
-		part, _, err := remote.ToQueryResult(&currentSeries{SeriesSet: set}, 0)
-		if err != nil {
-			return nil, err
-		}
-		size := part.Size()
-		if err := job.Reserve(copies * int64(size)); err != nil {
-			return nil, err
-		}
-		result = append(result, make([]byte, size)...)
-		if _, err := part.MarshalToSizedBuffer(result); err != nil { // fills it from the end
-			return nil, err
-		}
-	}
-	return result, set.Err()
-}
-
-// currentSeries is the set of just the series that another set is at.
-type currentSeries struct {
-	storage.SeriesSet
-
-	seen bool
-}
-
-func (s *currentSeries) Next() bool {
-	first := !s.seen
-	s.seen = true
-	return first
 }
