@@ -20,6 +20,9 @@ const (
 	maxZstdRatio   = 1 << 15 // a 4-byte block yields at most 128 KiB
 )
 
+// zstdBlock is more room than the decoder needs for any one block.
+const zstdBlock = 256 << 10
+
 type decompressor func(q *Request, packed []byte) (*buffer, error)
 
 // decompressorFor returns nil for a body that is not compressed.
@@ -117,16 +120,18 @@ func (q *Request) unzstd(packed []byte) (*buffer, error) {
 		}
 		room := int64(cap(b.bytes))
 		plain, err := decoder.DecodeAll(packed, b.bytes)
+		// Running out of room within a block is reported as corruption.
+		cramped := int64(len(plain))+zstdBlock > room || errors.Is(err, zstd.ErrDecoderSizeExceeded)
 		switch {
 		case err == nil:
 			b.bytes = append(b.bytes, plain...) // Moves nothing unless the decoder did.
 			return b, q.checkSize(int64(len(plain)))
-		case !errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		case !cramped:
 			return nil, err
-		case room >= limit:
+		case room >= limit+zstdBlock:
 			return nil, bodyTooLarge(limit)
 		}
 		q.free(b)
-		size = min(room*growth, limit)
+		size = min(room*growth, limit+zstdBlock)
 	}
 }

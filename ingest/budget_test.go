@@ -1,0 +1,68 @@
+package ingest
+
+import (
+	"net/http"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func newBudget(limit int64) *budget {
+	return &budget{limit: limit, patience: defaultPatience, grace: defaultGrace}
+}
+
+func TestBudgetRefusesOnceItsPatienceEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(1024)
+		var first, second lease
+		require.NoError(t, b.acquire(t.Context(), &first, 1000))
+		err := b.acquire(t.Context(), &second, 100)
+		require.ErrorContains(t, err, "limit of 1.0 KiB")
+		require.Equal(t, http.StatusServiceUnavailable, AsError(err).Status)
+	})
+}
+
+func TestRequestsThatEachHoldAPartAllFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit, step, steps = 100, 10, 15
+		b := newBudget(limit)
+		var wg sync.WaitGroup
+		for range 20 {
+			wg.Go(func() {
+				var l lease
+				defer b.close(&l)
+				for range steps {
+					require.NoError(t, b.acquire(t.Context(), &l, step))
+					used, _ := b.usage()
+					require.LessOrEqual(t, used, int64(limit+step*steps))
+					time.Sleep(time.Millisecond)
+				}
+			})
+		}
+		wg.Wait()
+		used, _ := b.usage()
+		require.Zero(t, used)
+	})
+}
+
+func TestOnlyAsManySlowUploadsAreEvictedAsNeeded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(100)
+		var stalled [4]lease
+		var evicted []int
+		for i := range stalled {
+			b.beginUpload(&stalled[i], func() {
+				evicted = append(evicted, i)
+				go b.close(&stalled[i])
+			})
+			require.NoError(t, b.acquire(t.Context(), &stalled[i], 25))
+		}
+		start := time.Now()
+		require.NoError(t, b.acquire(t.Context(), new(lease), 40))
+		require.Equal(t, []int{0, 1}, evicted)
+		require.GreaterOrEqual(t, time.Since(start), defaultGrace)
+	})
+}
