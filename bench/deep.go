@@ -14,9 +14,7 @@ import (
 
 const (
 	deepInterval = 30 * time.Second
-	// At the deep workload's full size, a scrape every livePace is the wide fleet in real time.
-	livePace    = 1500 * time.Millisecond
-	liveScrapes = 120
+	liveScrapes  = 120
 )
 
 // deep queries one store in three states. The live writes come after the range that is queried, so
@@ -92,7 +90,9 @@ func (s *store) fill(ctx context.Context, protocol load.Protocol, rounds []load.
 // full speed, so that all end up with the same data.
 func (s *suite) runDuringWrites(ctx context.Context, st *store, rounds []load.Round) error {
 	hurry, written := make(chan struct{}), make(chan error, 1)
-	go func() { written <- st.write(ctx, load.RemoteWrite1, rounds, load.Pace{Every: livePace, Hurry: hurry}) }()
+	// By default that is a scrape every 1.5 s: as many samples as the wide fleet sends in real time.
+	pace := load.Pace{Every: s.bench.queryTime() * 3 / 2, Hurry: hurry}
+	go func() { written <- st.write(ctx, load.RemoteWrite1, rounds, pace) }()
 	err := s.run(ctx, st)
 	if len(written) > 0 {
 		s.bench.report.note("%s, %s: the writes ended before the queries did.", s.name, st.name)
