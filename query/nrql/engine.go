@@ -43,7 +43,7 @@ type Engine struct {
 
 // NewEngine returns an engine.
 func NewEngine(store *series.Store, executor *scan.Executor, opts Options) *Engine {
-	return &Engine{store: store, executor: executor, limits: opts.Limits.WithDefaults(), maxUnranked: maxUnranked}
+	return &Engine{store: store, executor: executor, limits: opts.Limits.WithDefaults(), maxUnranked: min(maxUnranked, int(executor.QueryMemory()/bytesPerUnranked))}
 }
 
 // Query evaluates a query. The result must be closed.

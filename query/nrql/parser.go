@@ -103,7 +103,7 @@ func (p *parser) clause(keyword string) func(*statement) {
 	case "FROM":
 		return p.fromClause
 	case "WHERE":
-		return func(s *statement) { s.where = both(s.where, p.expression()) }
+		return p.whereClause
 	case "FACET":
 		return func(s *statement) { s.facets = list(p, p.facet) }
 	case "ORDER":
@@ -130,15 +130,12 @@ func (p *parser) clause(keyword string) func(*statement) {
 	return nil
 }
 
-// both joins two conditions, either of which may be nil.
-func both(left, right *node) *node {
-	switch {
-	case left == nil:
-		return right
-	case right == nil:
-		return left
+// whereClause adds to the conditions of any earlier WHERE.
+func (p *parser) whereClause(s *statement) {
+	if s.where == nil {
+		s.where = &node{kind: andNode}
 	}
-	return &node{kind: andNode, at: left.at, args: []*node{left, right}}
+	s.where.args = append(s.where.args, p.expression())
 }
 
 // list reads items separated by commas.

@@ -15,6 +15,9 @@ import (
 // ranks its facets in one scan and fills the survivors' windows in another.
 const maxUnranked = 1 << 20
 
+// bytesPerUnranked lowers that number where a query's memory is small.
+const bytesPerUnranked = 512
+
 // window is a run of a group's panes, from first up to end, over which columns are computed.
 type window struct {
 	*evaluation
