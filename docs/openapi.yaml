@@ -96,6 +96,49 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Overloaded'}
         default: {$ref: '#/components/responses/Error'}
+  /api/v1/import/batch:
+    post:
+      tags: [write]
+      summary: Take a batch from `salar import`
+      description: The body's format is private to the command. See import-export.md.
+      requestBody:
+        required: true
+        content: {application/vnd.salar.batch.v1: {}}
+      responses:
+        '200':
+          description: The batch was read. The reply counts what is on disk, and lists what was refused.
+          content: {application/json: {schema: {type: object}}}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '415': {$ref: '#/components/responses/Unsupported'}
+        '503': {$ref: '#/components/responses/Overloaded'}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/export:
+    get:
+      tags: [read]
+      summary: Export series as JSON lines
+      parameters:
+        - name: parameters
+          in: query
+          schema: &export
+            type: object
+            required: ['match[]']
+            properties:
+              'match[]': {type: array, items: {type: string}, description: Series selectors.}
+              start: {type: string, description: RFC 3339 or seconds since 1970.}
+              end: {type: string, description: RFC 3339 or seconds since 1970.}
+      responses: &exported
+        '200':
+          description: The lines described in import-export.md. A failure part-way breaks the connection.
+          content: {application/x-ndjson: {}}
+        '503': {$ref: '#/components/responses/Overloaded'}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      tags: [read]
+      summary: Export series as JSON lines
+      requestBody:
+        required: true
+        content: {application/x-www-form-urlencoded: {schema: *export}}
+      responses: *exported
   /api/v1/query:
     get:
       tags: [read]

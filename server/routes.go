@@ -7,9 +7,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/salar/salar/ingest/importapi"
 	"github.com/salar/salar/ingest/metricapi"
 	"github.com/salar/salar/ingest/otlp"
 	"github.com/salar/salar/ingest/remotewrite"
+	"github.com/salar/salar/query/export"
 	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/backup"
 	"github.com/salar/salar/server/internal/reply"
@@ -44,11 +46,15 @@ func (s *Server) earlyRoutes() []route {
 
 // routes are all the HTTP endpoints of a ready server.
 func (s *Server) routes() []route {
+	exporter := export.NewHandler(s.store, s.promql)
 	routes := append(s.earlyRoutes(), []route{
 		{http.MethodPost, "/api/v1/write", inTenant(access.Write), remotewrite.NewHandler(s.receiver)},
 		{http.MethodPost, "/v1/metrics", inTenant(access.Write), otlp.NewHandler(s.receiver)},
 		{http.MethodPost, "/api/v1/otlp/v1/metrics", inTenant(access.Write), otlp.NewHandler(s.receiver)},
 		{http.MethodPost, "/metric/v1", inTenant(access.Write), metricapi.NewHandler(s.receiver)},
+		{http.MethodPost, importapi.Path, inTenant(access.Write), importapi.NewHandler(s.receiver)},
+		{http.MethodGet, export.Path, inTenant(access.Read), exporter},
+		{http.MethodPost, export.Path, inTenant(access.Read), exporter},
 		{http.MethodGet, "/api/v1/status/tablets", inTenant(access.Read), http.HandlerFunc(s.answerTablets)},
 		{http.MethodPost, "/api/v1/admin/flush", inTenant(access.Admin), http.HandlerFunc(s.answerFlush)},
 		{http.MethodPost, backup.Path, onWholeServer(access.Admin), s.backupSource()},

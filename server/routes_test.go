@@ -27,6 +27,7 @@ func knownRoutes() map[string]access.Need {
 	for need, routes := range map[access.Need]string{
 		{Public: true}: `GET /-/healthy, GET /-/ready`,
 		{Right: access.Write}: `POST /api/v1/write, POST /v1/metrics, POST /api/v1/otlp/v1/metrics, POST /metric/v1,
+			POST /api/v1/import/batch,
 			/opentelemetry.proto.collector.metrics.v1.MetricsService/Export, DATA/MutateRow, DATA/MutateRows`,
 		{Right: access.Write, AndRead: true}: `DATA/CheckAndMutateRow, DATA/ReadModifyWriteRow`,
 		{Right: access.Read}: `GET /api/v1/query, POST /api/v1/query, GET /api/v1/query_range, POST /api/v1/query_range,
@@ -34,7 +35,7 @@ func knownRoutes() map[string]access.Need {
 			GET /api/v1/format_query, POST /api/v1/format_query, GET /api/v1/parse_query, POST /api/v1/parse_query,
 			GET /api/v1/query_exemplars, POST /api/v1/query_exemplars, GET /api/v1/series, POST /api/v1/series,
 			GET /api/v1/labels, POST /api/v1/labels, GET /api/v1/label/{name}/values, GET /api/v1/metadata,
-			GET /api/v1/rules, GET /api/v1/alerts, POST /api/v1/read,
+			GET /api/v1/rules, GET /api/v1/alerts, POST /api/v1/read, GET /api/v1/export, POST /api/v1/export,
 			GET /api/v1/status/buildinfo, GET /api/v1/status/tsdb, GET /api/v1/status/tablets,
 			DATA/ReadRows, DATA/SampleRowKeys, DATA/PingAndWarm,
 			ADMIN/ListTables, ADMIN/GetTable, ADMIN/GenerateConsistencyToken, ADMIN/CheckConsistency`,

@@ -15,6 +15,8 @@ import (
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the server."`
 	Query   queryCommand   `cmd:"" help:"Run a PromQL or NRQL query."`
+	Import  importCommand  `cmd:"" help:"Import CSV, OpenMetrics text, JSON lines or Prometheus blocks."`
+	Export  exportCommand  `cmd:"" help:"Export series as JSON lines that import back exactly."`
 	Backup  backupCommand  `cmd:"" help:"Back up a running server into a folder."`
 	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup."`
 	Token   tokenCommand   `cmd:"" help:"Make an access token."`
