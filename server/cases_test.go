@@ -137,7 +137,7 @@ type sumPoint struct {
 	resource   map[string]any
 }
 
-func (p sumPoint) request(t *testing.T) pmetricotlp.ExportRequest {
+func (p sumPoint) request(t testing.TB) pmetricotlp.ExportRequest {
 	request := pmetricotlp.NewExportRequest()
 	resource := request.Metrics().ResourceMetrics().AppendEmpty()
 	require.NoError(t, resource.Resource().Attributes().FromRaw(p.resource))

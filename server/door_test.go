@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -142,4 +143,19 @@ func TestSurplusConnectionsAreToldWhy(t *testing.T) {
 	}
 	f.eventually("there is room again", func() bool { return f.httpListener.Open() < 16 })
 	f.expect(f.get("/api/v1/labels"), http.StatusOK, "")
+}
+
+// BenchmarkFrontDoor measures all that lies between net/http and a write's handler, with tokens on.
+func BenchmarkFrontDoor(b *testing.B) {
+	var keys keyring
+	secret := keys.add(b, "acme", access.Write)
+	f := start(b, keys.yaml)
+	f.mux.Store(f.newMux([]route{{http.MethodPost, "/api/v1/write", inTenant(access.Write), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}}))
+	request, recorder := httptest.NewRequest(http.MethodPost, "/api/v1/write", nil), httptest.NewRecorder()
+	request.Header.Set("Authorization", "Bearer "+secret)
+	b.ReportAllocs()
+	for b.Loop() {
+		f.dispatch(recorder, request)
+	}
+	require.Empty(b, recorder.Body.String())
 }

@@ -33,7 +33,7 @@ const patience = time.Minute
 // fixture is a server on loopback, with a real configuration file and data folder.
 type fixture struct {
 	*Server
-	t       *testing.T
+	t       testing.TB
 	dir     string
 	options Options
 	log     logBuffer
@@ -58,7 +58,7 @@ func (b *logBuffer) String() string {
 }
 
 // prepare returns a fixture that has not started. Whatever its configuration says, it binds loopback.
-func prepare(t *testing.T, yaml string) *fixture {
+func prepare(t testing.TB, yaml string) *fixture {
 	t.Helper()
 	f := &fixture{t: t, dir: t.TempDir(), client: &http.Client{Transport: &http.Transport{}, Timeout: patience}}
 	f.configure(yaml)
@@ -76,7 +76,7 @@ func prepare(t *testing.T, yaml string) *fixture {
 	return f
 }
 
-func start(t *testing.T, yaml string) *fixture {
+func start(t testing.TB, yaml string) *fixture {
 	t.Helper()
 	return prepare(t, yaml).start()
 }
@@ -235,7 +235,7 @@ type keyring struct {
 	secrets []string
 }
 
-func (k *keyring) add(t *testing.T, tenant string, rights ...access.Right) string {
+func (k *keyring) add(t testing.TB, tenant string, rights ...access.Right) string {
 	t.Helper()
 	secret, token, err := access.NewToken(fmt.Sprint("token", len(k.secrets)), tenant, rights)
 	require.NoError(t, err)

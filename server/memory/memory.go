@@ -42,6 +42,8 @@ func Govern(ctx context.Context, limit int64) {
 	collected <- struct{}{}
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
+	percent := knob{variable: "GOGC", set: func(v int64) int64 { return int64(debug.SetGCPercent(int(v))) }}
+	ceiling := knob{variable: "GOMEMLIMIT", set: debug.SetMemoryLimit}
 	for {
 		select {
 		case <-ctx.Done():
@@ -52,18 +54,28 @@ func Govern(ctx context.Context, limit int64) {
 		case <-tick.C:
 		}
 		now := measure()
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(gcPercent(now.live))
-		}
-		if os.Getenv("GOMEMLIMIT") == "" {
-			debug.SetMemoryLimit(goLimit(limit, now.outside))
-		}
+		percent.turn(gcPercent(now.live))
+		ceiling.turn(goLimit(limit, now.outside))
 	}
 }
 
-func gcPercent(live int64) int {
+// knob is one of the collector's settings. Turning it stops the world, so small changes are skipped.
+type knob struct {
+	variable string
+	set      func(int64) int64
+	value    int64
+}
+
+func (k *knob) turn(to int64) {
+	if change := max(to-k.value, k.value-to); change > k.value/100 && os.Getenv(k.variable) == "" {
+		k.set(to)
+		k.value = to
+	}
+}
+
+func gcPercent(live int64) int64 {
 	live = max(live, smallestHeap)
-	return int(100 * max(minGarbage, live/garbageShare) / live)
+	return 100 * max(minGarbage, live/garbageShare) / live
 }
 
 // goLimit leaves room for the memory that Go does not manage, such as the head and the caches,

@@ -13,9 +13,9 @@ import (
 
 func TestGarbageAllowed(t *testing.T) {
 	for live, want := range map[int64]int64{4: 40, 30: 40, 120: 40, 3000: 1000} {
-		require.InEpsilon(t, want<<20, live<<20*int64(gcPercent(live<<20))/100, 0.02)
+		require.InEpsilon(t, want<<20, live<<20*gcPercent(live<<20)/100, 0.02)
 	}
-	require.Equal(t, 1000, gcPercent(0), "before the first collection")
+	require.EqualValues(t, 1000, gcPercent(0), "before the first collection")
 }
 
 func TestGoLimitAllowsForOutsideMemory(t *testing.T) {
