@@ -3,6 +3,7 @@ package tablet
 import (
 	"errors"
 	"io/fs"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -54,7 +55,35 @@ func (d *disk) open(op func() (vfs.File, error)) (vfs.File, error) {
 }
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if err := d.beforeMarker(name); err != nil {
+		return nil, err
+	}
 	return d.open(func() (vfs.File, error) { return d.FS.Create(name, category) })
+}
+
+func (d *disk) Remove(name string) error {
+	if err := d.beforeMarker(name); err != nil {
+		return err
+	}
+	return d.FS.Remove(name)
+}
+
+// beforeMarker syncs the folder before one of Pebble's marker files comes or goes. Pebble syncs only
+// afterwards, so a loss of power could keep a marker without the manifest that it names, or lose the
+// old marker without keeping the new one.
+func (d *disk) beforeMarker(name string) error {
+	if !strings.HasPrefix(d.PathBase(name), "marker.") {
+		return nil
+	}
+	return syncFolder(d.FS, d.PathDir(name))
+}
+
+func syncFolder(disk vfs.FS, dir string) error {
+	folder, err := disk.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func (d *disk) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {

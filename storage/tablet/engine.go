@@ -137,11 +137,7 @@ func makeFolder(disk vfs.FS, dir string) error {
 	if err := disk.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	folder, err := disk.OpenDir(parent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return syncFolder(disk, parent)
 }
 
 func (e *Engine) path(name string) string { return e.opts.FS.PathJoin(e.dir, name) }

@@ -29,8 +29,10 @@ type crasher struct {
 }
 
 func (c *crasher) beforeOp(op errorfs.Op) error {
-	if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
-		c.crash(8)
+	if strings.Contains(op.Path, "marker.") {
+		c.crash(1)
+	} else if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
+		c.crash(6)
 	}
 	return nil
 }
@@ -39,7 +41,7 @@ func (c *crasher) crash(oneIn int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.random.IntN(oneIn) == 0 {
-		c.crashes = append(c.crashes, c.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * c.random.IntN(3), RNG: c.random}))
+		c.crashes = append(c.crashes, c.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: []int{0, 50, 50, 100}[c.random.IntN(4)], RNG: c.random}))
 	}
 }
 
