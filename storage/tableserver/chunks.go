@@ -2,17 +2,27 @@ package tableserver
 
 import (
 	"bytes"
+	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/salar/salar/storage/table"
 )
 
-// responseBytes is the size at which a response is sent and a value is split. Clients accept 4 MiB.
-const responseBytes = 128 << 10
+const (
+	// responseBytes is the size at which a value is split, and a response ends with its current row.
+	responseBytes = 128 << 10
+	// splitRowBytes is the size at which a response ends within a row. With the chunk that takes it
+	// there, it stays under the 4 MiB that a gRPC client accepts by default.
+	splitRowBytes = 4<<20 - 2*responseBytes
+	// wholeRowBytes replaces splitRowBytes for Google's Go client, which fails on a row that spans
+	// responses, and accepts 256 MiB. Pointed at an emulator it does neither, nor says who it is.
+	wholeRowBytes = 256<<20 - 2*responseBytes
+)
 
 // The field numbers of ReadRowsResponse, its CellChunk, and the wrappers of names.
 const (
@@ -42,6 +52,8 @@ type chunkWriter struct {
 	stream   grpc.ServerStream
 	pool     *sync.Pool
 	response []byte
+	// splitAt is the size at which a response ends within a row.
+	splitAt int
 	// chunk is held back until the next cell shows whether it ends its row.
 	chunk          []byte
 	row, qualifier []byte
@@ -55,12 +67,17 @@ func newChunkWriter(stream grpc.ServerStream, pool *sync.Pool) *chunkWriter {
 		w = &chunkWriter{}
 	}
 	*w = chunkWriter{stream: stream, pool: pool, response: w.response[:0], chunk: w.chunk[:0], row: w.row[:0], qualifier: w.qualifier[:0]}
+	w.splitAt = splitRowBytes
+	if client := metadata.ValueFromIncomingContext(stream.Context(), "x-goog-api-client"); len(client) > 0 && strings.HasPrefix(client[0], "gl-go/") {
+		w.splitAt = wholeRowBytes
+	}
 	return w
 }
 
 func (w *chunkWriter) release() {
-	w.stream = nil
-	w.pool.Put(w)
+	if w.stream = nil; cap(w.response) <= splitRowBytes {
+		w.pool.Put(w)
+	}
 }
 
 func (w *chunkWriter) add(row []byte, cell *table.Cell) error {
@@ -103,10 +120,10 @@ func (w *chunkWriter) endChunk(endsRow bool) error {
 		w.chunk = appendVarint(w.chunk, chunkCommit, 1)
 	}
 	w.response, w.chunk = appendBytes(w.response, responseChunks, w.chunk), w.chunk[:0]
-	if len(w.response) < responseBytes {
-		return nil
+	if endsRow && len(w.response) >= responseBytes || len(w.response) >= w.splitAt {
+		return w.send()
 	}
-	return w.send()
+	return nil
 }
 
 func (w *chunkWriter) finish() error {
