@@ -81,6 +81,10 @@ func aggregatorFor(e *parser.AggregateExpr) func(*aggregation) aggregator {
 		return newExtreme
 	case parser.STDDEV, parser.STDVAR:
 		return newSpread
+	case parser.COUNT_VALUES:
+		if _, plain := valueLabel(e); plain {
+			return newValueCounter
+		}
 	case parser.QUANTILE:
 		if isConstant && isQuantile(param) {
 			return newQuantiler
@@ -142,13 +146,22 @@ func (a *aggregation) run(newAggregator func(*aggregation) aggregator) (table, e
 	return t.withoutEmptyRows(), nil
 }
 
+func (a *aggregation) grouping() grouping {
+	names := a.expr.Grouping
+	if a.expr.Op == parser.COUNT_VALUES && a.expr.Without {
+		replaced, _ := valueLabel(a.expr)
+		names = append(slices.Clip(names), replaced)
+	}
+	return newGrouping(names, a.expr.Without)
+}
+
 // fold has each worker aggregate its own series, and then mixes their groups.
 func (a *aggregation) fold(newAggregator func(*aggregation) aggregator) ([]group, error) {
 	type partial struct {
 		groups scan.Groups[group]
 		key    []byte
 	}
-	by := newGrouping(a.expr.Grouping, a.expr.Without)
+	by := a.grouping()
 	partials, err := drain(a.ev, a.input, func(p *partial, notes *annotations.Annotations, i int, c column) error {
 		if c.isEmpty() {
 			return nil
@@ -180,7 +193,7 @@ func (a *aggregation) fold(newAggregator func(*aggregation) aggregator) ([]group
 
 func (a *aggregation) noteIgnoredHistograms(notes *annotations.Annotations) {
 	switch e := a.expr; e.Op {
-	case parser.SUM, parser.AVG, parser.COUNT, parser.GROUP:
+	case parser.SUM, parser.AVG, parser.COUNT, parser.GROUP, parser.COUNT_VALUES:
 	case parser.TOPK, parser.BOTTOMK:
 		notes.Add(annotations.NewHistogramIgnoredInAggregationInfo(e.Op.String(), e.PosRange))
 	default:

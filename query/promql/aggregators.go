@@ -123,10 +123,10 @@ func (s *summer) addHistogram(k int, h *histogram.FloatHistogram) error {
 // counter is count and group.
 type counter struct {
 	*aggregation
-	counts []uint32
+	counts []float64
 }
 
-func newCounter(a *aggregation) aggregator { return &counter{a, make([]uint32, a.steps)} }
+func newCounter(a *aggregation) aggregator { return &counter{a, make([]float64, a.steps)} }
 
 func (n *counter) add(_ int, c column) error {
 	for k := range n.counts {
@@ -145,16 +145,20 @@ func (n *counter) merge(other aggregator) error {
 }
 
 func (n *counter) appendRows(t table, group labels.Labels) (table, error) {
-	values := gaps(n.steps)
-	for k, count := range n.counts {
-		if n.expr.Op == parser.GROUP {
-			count = min(count, 1)
-		}
-		if count > 0 {
-			values[k] = float64(count)
-		}
+	values := zerosToGaps(n.counts)
+	if n.expr.Op == parser.GROUP {
+		mapFloats(values, func(float64) float64 { return 1 })
 	}
 	return append(t, row{group, column{values: values}}), nil
+}
+
+func zerosToGaps(counts []float64) []float64 {
+	for k, count := range counts {
+		if count == 0 {
+			counts[k] = scan.Gap()
+		}
+	}
+	return counts
 }
 
 // direction is 1 for the operators that look for large values, and -1 for the others.

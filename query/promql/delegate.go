@@ -3,6 +3,7 @@ package promql
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -135,6 +136,9 @@ func (ev *evaluator) plainTable(expr parser.Expr, g grid) (table, error) {
 // runPlain has the engine evaluate an expression that is already preprocessed.
 func (ev *evaluator) runPlain(expr parser.Expr, g grid) (parser.Value, error) {
 	const placeholder = "0"
+	if limit := time.Duration(math.MaxInt64).Milliseconds(); g.Start < -limit || g.until > limit {
+		return nil, &InvalidError{errors.New("this query can be evaluated only between the years 1678 and 2262")} // The engine counts nanoseconds.
+	}
 	var (
 		reader    = &engineQuerier{ev: ev}
 		queryable = storage.QueryableFunc(func(int64, int64) (storage.Querier, error) { return reader, nil })

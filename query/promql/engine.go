@@ -141,7 +141,7 @@ func (e *Engine) run(ctx context.Context, r request) (result *Result, err error)
 
 	ev := &evaluator{engine: e, ctx: ctx, job: e.executor.Begin(), lookback: defaultLookback.Milliseconds(), explainer: r.explainer}
 	if r.Lookback > 0 {
-		ev.lookback = r.Lookback.Milliseconds()
+		ev.lookback = max(1, r.Lookback.Milliseconds())
 	}
 	value, err := ev.answer(r, expr, g)
 	if err != nil {

@@ -71,6 +71,7 @@ func TestBadRanges(t *testing.T) {
 		{query: "1", end: minute(1), step: time.Microsecond},
 		{query: "1", end: minute(-1), step: time.Minute},
 		{query: "m[1m]", end: minute(1), step: time.Minute},
+		{query: "histogram_fraction(0, 1, m)", end: time.Unix(1e10, 0), step: 1e6 * time.Hour},
 		{query: "sum(", end: minute(1), step: time.Minute},
 	} {
 		_, err = e.Range(ctx, r.query, minute(0), r.end, r.step, QueryOptions{})
@@ -92,14 +93,15 @@ func TestMemoryFollowsTheAnswer(t *testing.T) {
 	}
 	for _, query := range []string{
 		"sum by (job) (rate(m_total[5m]))", "topk(3, m_total)", "count(m_total > 5)", "absent(m_total < 0)",
-		`sum(m_total / on (job) group_left sum by (job) (m_total))`, `count(m_total unless on (instance) m_total{n="1"})`,
+		`sum(m_total / on (job) group_left sum by (job) (m_total))`, `sum by (j) (label_replace(m_total, "j", "$1", "job", "j(.)"))`,
+		`count(m_total unless on (instance) m_total{n="1"})`,
 		"max(max_over_time(abs(rate(m_total[5m]) * 2)[30m:1m]))",
 	} {
 		require.NoError(t, run(query), query)
 	}
 	for _, query := range []string{
 		"m_total", "sum by (n) (m_total)", "quantile(0.5, m_total)", "topk(900, m_total)", "sum(rate(m_total[5m] anchored))",
-		"count_over_time(m_total[10y:1ms])", "count_over_time(vector(1)[200y:1ms])", `count_values("v", m_total)`,
+		"count_over_time(m_total[10y:1ms])", "count_over_time(vector(1)[200y:1ms])", "histogram_fraction(0, 1, m_total)",
 		strings.Repeat("label_join(", 20) + `m_total{n="1"}` + strings.Repeat(`, "n", "", "n", "n", "n", "n")`, 20),
 	} {
 		requireLimit(t, scan.LimitMemory, run(query))
@@ -155,10 +157,10 @@ func TestExplain(t *testing.T) {
 	write(t.Context(), t, e, fleet(150, 10))
 	require.NoError(t, e.store.Flush(t.Context()))
 	const pushed = `sum(rate(m_total{instance="i1",job="j1"}[5m]))`
-	x, err := e.Explain(t.Context(), `count_values("v", `+pushed+`) > 0`, minute(0), minute(9), time.Minute, QueryOptions{})
+	x, err := e.Explain(t.Context(), `histogram_fraction(0, 1, `+pushed+`) > 0`, minute(0), minute(9), time.Minute, QueryOptions{})
 	require.NoError(t, err)
 	require.Equal(t, []string{pushed}, x.PushedDown)
-	require.Equal(t, []string{`count_values("v", ` + pushed + `)`}, x.Delegated)
+	require.Equal(t, []string{`histogram_fraction(0, 1, ` + pushed + `)`}, x.Delegated)
 	require.True(t, x.Engine)
 	require.Len(t, x.Scans, 1)
 	require.Equal(t, 1, x.Scans[0].Series)

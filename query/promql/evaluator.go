@@ -205,12 +205,20 @@ func (ev *evaluator) stepInvariant(e *parser.StepInvariantExpr, g grid) (operand
 	return lazy(repeated, nil)
 }
 
-// constant returns the value of a number in a query, if that is what the expression is.
+// constant returns the value of an expression made of numbers alone, such as 4 * 3600.
 func constant(expr parser.Expr) (float64, bool) {
-	if number, ok := unwrap(expr).(*parser.NumberLiteral); ok {
-		return number.Val, true
+	switch e := unwrap(expr).(type) {
+	case *parser.NumberLiteral:
+		return e.Val, true
+	case *parser.BinaryExpr:
+		left, leftOK := constant(e.LHS)
+		right, rightOK := constant(e.RHS)
+		result := []float64{left}
+		combine(e, result, result, []float64{right}, result)
+		return result[0], leftOK && rightOK
+	default:
+		return 0, false
 	}
-	return 0, false
 }
 
 func isQuantile(q float64) bool { return 0 <= q && q <= 1 }

@@ -1,6 +1,7 @@
 package promql
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -25,7 +26,7 @@ func (ev *evaluator) call(e *parser.Call, g grid) (operand, error) {
 	case "histogram_quantile":
 		return ev.histogramQuantile(e, g)
 	case "label_replace", "label_join":
-		return whole(ev.relabel(e, g))
+		return ev.relabel(e, g)
 	case "info", "start_timestamp": // These look at their argument's selectors, not just its value.
 		return whole(ev.delegateWhole(e, g))
 	case "timestamp":
@@ -170,16 +171,26 @@ func (ev *evaluator) toScalar(e *parser.Call, g grid) (table, error) {
 	})
 }
 
-// sort has no order to give to a range of steps, and there just drops histograms.
+// sort drops histograms, and orders the floats of an instant by value with NaN last.
 func (ev *evaluator) sort(e *parser.Call, g grid) (operand, error) {
-	if g.isInstant() {
-		return whole(ev.delegate(e, g))
-	}
 	s, err := ev.stream(e.Args[0], g)
-	ev.notes.Add(annotations.NewSortInRangeQueryWarning(e.PositionRange()))
-	return lazy(s.then(func(*annotations.Annotations) stage {
+	if err != nil {
+		return operand{}, err
+	}
+	s = s.then(func(*annotations.Annotations) stage {
 		return func(_ int, c column) column { return column{values: c.values} }
-	}), err)
+	})
+	if !g.isInstant() {
+		ev.notes.Add(annotations.NewSortInRangeQueryWarning(e.PositionRange()))
+		return lazy(s, nil)
+	}
+	sign := 1.0
+	if e.Func.Name == "sort" {
+		sign = -1
+	}
+	t, err := ev.collect(s)
+	slices.SortStableFunc(t, func(a, b row) int { return cmp.Compare(sign*b.values[0], sign*a.values[0]) })
+	return whole(t, err)
 }
 
 // absent evaluates absent and absent_over_time.

@@ -112,16 +112,6 @@ func (x matchIndex) add(key []byte, r *row) (overlaps bool) {
 	return overlaps
 }
 
-// freeing returns a stream that also frees the held side when it is closed.
-func (j *joiner) freeing(s stream, moreBytes int64) stream {
-	closeInput := s.close
-	s.close = func() {
-		closeInput()
-		j.ev.job.Release(j.held.bytes() + moreBytes)
-	}
-	return s
-}
-
 // setOperation masks the stream by the held side. "a or b" is a with "b unless a".
 func (j *joiner) setOperation(s stream) (operand, error) {
 	masked := s.then(func(*annotations.Annotations) stage {
@@ -138,7 +128,7 @@ func (j *joiner) setOperation(s stream) (operand, error) {
 		}
 	})
 	if j.expr.Op != parser.LOR {
-		return lazy(j.freeing(masked, 0), nil)
+		return lazy(masked.alsoClosing(func() { j.ev.free(j.held) }), nil)
 	}
 	rest, err := j.ev.collect(masked)
 	if err != nil {
@@ -146,13 +136,6 @@ func (j *joiner) setOperation(s stream) (operand, error) {
 	}
 	return whole(j.ev.merge(append(j.held, rest...)))
 }
-
-// labelList names the series of a stream whose labels have been replaced.
-type labelList []labels.Labels
-
-func (l labelList) Len() int                        { return len(l) }
-func (l labelList) Labels(i int) labels.Labels      { return l[i] }
-func (l labelList) Label(i int, name string) string { return l[i].Get(name) }
 
 // streamPairs covers the usual case, in which the labels alone show that every match is unique.
 func (j *joiner) streamPairs(s stream) (stream, error) {
@@ -174,7 +157,7 @@ func (j *joiner) streamPairs(s stream) (stream, error) {
 		}
 	})
 	s.origin, s.nameless = results, false
-	return j.freeing(s, bytes), nil
+	return s.alsoClosing(func() { j.ev.job.Release(j.held.bytes() + bytes) }), nil
 }
 
 // pairUp returns each series' partner, if it has one, and the labels of their result.

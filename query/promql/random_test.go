@@ -181,7 +181,7 @@ func (g generator) rangeCall(depth int) string {
 	call := g.pick("rate(#)", "rate(#)", "rate(#)", "increase(#)", "delta(#)", "irate(#)", "idelta(#)", "changes(#)", "resets(#)",
 		"sum_over_time(#)", "avg_over_time(#)", "min_over_time(#)", "max_over_time(#)", "count_over_time(#)", "last_over_time(#)",
 		"first_over_time(#)", "present_over_time(#)", "absent_over_time(#)", "stddev_over_time(#)", "stdvar_over_time(#)",
-		"quantile_over_time(0.7, #)", "quantile_over_time(2, #)", "deriv(#)", "predict_linear(#, 600)")
+		"quantile_over_time(0.7, #)", "quantile_over_time(2, #)", "deriv(#)", "predict_linear(#, 10 * 60)")
 	return strings.Replace(call, "#", g.window(depth), 1)
 }
 
@@ -227,9 +227,10 @@ func (g generator) vector(depth int) string {
 		input := g.pick("rate(latency_bucket[5m])", "sum by (le, job) (rate(latency_bucket[10m]))", "latency_bucket", "sum(rate(native[5m]))", "native", inner())
 		return fmt.Sprintf("histogram_quantile(%s, %s)", g.pick("0.5", "0.99", "0.9", "1.5"), input)
 	default:
-		call := g.pick("abs(#)", "-(#)", "ceil(#)", "ln(#)", "sgn(#)", "round(#, 5)", "clamp(#, -1, 50)", "clamp_min(#, 0)", "clamp(#, 2, 1)",
+		call := g.pick("abs(#)", "-(#)", "ceil(#)", "ln(#)", "sgn(#)", "round(#, 5)", "clamp(#, -1, 50)", "clamp_min(#, 1 - 2 ^ 2)", "clamp(#, 2, 1)",
 			"hour(#)", "timestamp(#)", "absent(#)", "sort_desc(#)", "vector(scalar(#))", "histogram_count(#)", "histogram_avg(#)",
-			"histogram_fraction(0, 2, #)", `count_values("v", #)`, `label_replace(#, "host", "h$1", "instance", "i(.*)")`,
+			"histogram_fraction(0, 2, #)", `count_values("v", #)`, `count_values without (mode) ("instance", round(#, 1e3))`, `count_values by (job) ("mode", sgn(#))`,
+			`label_replace(#, "host", "h$1", "instance", "i(.*)")`,
 			`label_replace(#, "pod", "", "pod", ".*")`, `label_join(#, "mode", "-", "job", "mode")`)
 		return strings.Replace(call, "#", inner(), 1)
 	}

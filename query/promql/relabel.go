@@ -1,6 +1,7 @@
 package promql
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // relabel evaluates label_replace and label_join. It leaves bad arguments to the engine to report.
-func (ev *evaluator) relabel(e *parser.Call, g grid) (table, error) {
+func (ev *evaluator) relabel(e *parser.Call, g grid) (operand, error) {
 	args := make([]string, len(e.Args)-1)
 	for i, arg := range e.Args[1:] {
 		args[i] = unwrap(arg).(*parser.StringLiteral).Val
@@ -22,24 +23,28 @@ func (ev *evaluator) relabel(e *parser.Call, g grid) (table, error) {
 		newValue = concatenator(args[1], args[2:])
 	}
 	if newValue == nil || !model.UTF8Validation.IsValidLabelName(args[0]) {
-		return ev.delegateWhole(e, g)
+		return whole(ev.delegateWhole(e, g))
 	}
-	t, err := ev.table(e.Args[0], g)
+	s, err := ev.stream(e.Args[0], g)
 	if err != nil {
-		return nil, err
+		return operand{}, err
 	}
-	builder := labels.NewBuilder(labels.EmptyLabels())
-	for i, r := range t {
-		value, ok, err := newValue(r.labels, ev.job.Reserve)
-		if err != nil {
-			return nil, err
+	var charged tab
+	reserve := func(bytes int64) error { return cmp.Or(charged.add(ev.job, bytes), ev.ctx.Err()) }
+	relabelled, builder := make(labelList, s.origin.Len()), labels.NewBuilder(labels.EmptyLabels())
+	for i := range relabelled {
+		relabelled[i] = s.labels(i)
+		value, ok, err := newValue(relabelled[i], reserve)
+		if err = cmp.Or(err, reserve(seriesBytes+int64(relabelled[i].ByteSize()))); err != nil {
+			return operand{}, err
 		}
 		if ok {
-			builder.Reset(r.labels)
-			t[i].labels = builder.Set(args[0], value).Labels()
+			builder.Reset(relabelled[i])
+			relabelled[i] = builder.Set(args[0], value).Labels()
 		}
 	}
-	return ev.merge(t)
+	s.origin, s.nameless = relabelled, false
+	return lazy(ev.joinEqual(s.alsoClosing(func() { charged.settle(ev.job) })))
 }
 
 // labelFunction computes a label's new value, if it has one. A short query can ask for a very long

@@ -20,6 +20,13 @@ type origin interface {
 	Label(i int, name string) string
 }
 
+// labelList names the series of a stream whose labels have been replaced.
+type labelList []labels.Labels
+
+func (l labelList) Len() int                        { return len(l) }
+func (l labelList) Labels(i int) labels.Labels      { return l[i] }
+func (l labelList) Label(i int, name string) string { return l[i].Get(name) }
+
 // visitor receives the column of series i, which it may change but not keep.
 type visitor func(i int, c column) error
 
@@ -66,6 +73,16 @@ func (s stream) then(newStage func(notes *annotations.Annotations) stage) stream
 	s.open = func(notes *annotations.Annotations, visit visitor) partReader {
 		apply := newStage(notes)
 		return open(notes, func(i int, c column) error { return visit(i, apply(i, c)) })
+	}
+	return s
+}
+
+// alsoClosing returns the stream with more to do when it is closed.
+func (s stream) alsoClosing(f func()) stream {
+	closeInput := s.close
+	s.close = func() {
+		closeInput()
+		f()
 	}
 	return s
 }
@@ -148,22 +165,28 @@ func (ev *evaluator) collect(s stream) (table, error) {
 	return t, nil
 }
 
-// dropName takes the metric name from a stream's series. In the rare case that this makes two of
-// them equal, it has to collect the stream to join them.
+// dropName takes the metric name from a stream's series.
 func (ev *evaluator) dropName(s stream) (stream, error) {
 	if s.nameless {
 		return s, nil
 	}
-	if s.nameless = true; isOneMetric(s.origin) || hasDistinctLabels(s) {
+	if s.nameless = true; isOneMetric(s.origin) {
+		return s, nil
+	}
+	return ev.joinEqual(s)
+}
+
+// joinEqual follows a change of labels. In the rare case that two series have become equal, it has
+// to collect the stream to join them.
+func (ev *evaluator) joinEqual(s stream) (stream, error) {
+	if hasDistinctLabels(s) {
 		return s, nil
 	}
 	t, err := ev.collect(s)
 	if err == nil {
 		t, err = ev.merge(t)
 	}
-	joined := ev.streamOf(t, s.steps)
-	joined.nameless = true
-	return joined, err
+	return ev.streamOf(t, s.steps), err
 }
 
 func isOneMetric(o origin) bool {

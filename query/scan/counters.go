@@ -89,6 +89,9 @@ func (e *extrapolator) apply(in *Input, out []float64) bool {
 		first := values[span.Lo]
 		change := values[span.Hi-1] - first
 		if len(resets) > 0 && resets[0] < span.Hi {
+			if in.stopped(k) {
+				return true
+			}
 			for len(resets) > 0 && resets[0] <= span.Lo {
 				resets = resets[1:]
 			}
