@@ -30,12 +30,14 @@ test-all: $(E2E_PEERS)
 	CGO_ENABLED=1 go test -race -tags slow -timeout 2h ./...
 	cd e2e && go test -count=1 -tags slow -timeout 2h ./...
 
-# BENCH_FLAGS passes options on; `go run ./bench --help` lists them.
+# BENCH_FLAGS passes options to the metrics benchmark; `go run ./bench --help` lists them.
 bench: build $(BENCH_PEERS)
 	go run ./bench --bin $(BIN) $(BENCH_FLAGS)
+	go run ./bench/tables --bin $(BIN)
 
 bench-quick: build $(BENCH_PEERS)
 	go run ./bench --bin $(BIN) --quick $(BENCH_FLAGS)
+	go run ./bench/tables --bin $(BIN) --quick
 
 # VictoriaMetrics's releases use cgo, for a faster zstd. Prometheus needs no service discovery here.
 $(BIN)/victoria-metrics: export CGO_ENABLED := 1
