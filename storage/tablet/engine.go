@@ -211,7 +211,8 @@ func (e *Engine) Close() error {
 	return errors.Join(err, e.lock.Close())
 }
 
-// Health returns nil if the engine takes writes, and otherwise the reason that it does not.
+// Health returns nil if the engine takes writes, and otherwise the reason that it does not. A full
+// disk, which passes when space is freed, wraps syscall.ENOSPC.
 func (e *Engine) Health() error {
 	return cmp.Or(context.Cause(e.open), e.data.health(), e.log.health())
 }

@@ -208,7 +208,7 @@ func TestFullDiskIsWaitedOut(t *testing.T) {
 	require.ErrorIs(t, tb.Apply(t.Context(), noiseRows("bulk", 1000, 1000)), table.ErrUnavailable)
 	held := make(chan error)
 	go func() { held <- tb.Apply(t.Context(), noiseRows("held", 1, 0)) }()
-	require.Eventually(t, func() bool { return e.Health() != nil }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return errors.Is(e.Health(), syscall.ENOSPC) }, time.Minute, time.Millisecond)
 	require.ErrorIs(t, tb.Apply(t.Context(), noiseRows("refused", 1, 0)), table.ErrUnavailable)
 	require.Contains(t, tabletest.Read(t, tb, tabletest.Everything()), "before f:@0=")
 

@@ -117,7 +117,7 @@ func (s *store) write(op func() error) error {
 
 func (s *store) health() error {
 	if s.disk.waiting.Load() > 0 {
-		return fmt.Errorf("%w: the disk that holds %s is full", table.ErrUnavailable, s.dir)
+		return fmt.Errorf("%w: %s: %w", table.ErrUnavailable, s.dir, syscall.ENOSPC)
 	}
 	return context.Cause(s.alive)
 }
