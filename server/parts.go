@@ -21,13 +21,6 @@ import (
 	"github.com/salar/salar/storage/tablet"
 )
 
-// Shares of the memory limit. The engine, the store and the executor take their own from the whole.
-const (
-	ingestShare      = 16
-	resultCacheShare = 32
-	maxResultCache   = 512 << 20
-)
-
 // parts are the subsystems. Each has a step in Server.Open that builds it and registers its closer.
 type parts struct {
 	engine   *tablet.Engine
@@ -42,14 +35,14 @@ type parts struct {
 
 func (s *Server) openStore(ctx context.Context) (err error) {
 	s.engine, err = tablet.Open(s.path(folder.Store), tablet.Options{
-		FS: s.opts.fs, Memory: s.memory, Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
+		FS: s.opts.fs, Memory: s.shares.Engine, Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	if err != nil {
 		return fmt.Errorf("opening the tables in %s: %w", s.config.Data, err)
 	}
 	s.onClose(s.engine.Close)
 	s.store, err = series.Open(ctx, s.engine, series.Options{
-		Buckets: s.config.Buckets, Promote: s.config.Promote, Memory: s.memory, Policy: s.settings.Load().store,
+		Buckets: s.config.Buckets, Promote: s.config.Promote, Memory: s.shares.Store, Policy: s.settings.Load().store,
 		Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	if err != nil {
@@ -61,9 +54,9 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 
 func (s *Server) openQueries(context.Context) error {
 	limits := s.queryLimits()
-	s.executor = scan.NewExecutor(scan.Options{Memory: s.memory, QueryMemory: int64(s.config.Limits.QueryMemory)})
+	s.executor = scan.NewExecutor(scan.Options{Memory: s.shares.Queries, QueryMemory: int64(s.config.Limits.QueryMemory)})
 	s.promql = promql.NewEngine(s.store, s.executor, promql.Options{
-		Limits: limits, CacheBytes: int(min(s.memory/resultCacheShare, maxResultCache)), Logger: s.logger, Registerer: s.metrics.registry,
+		Limits: limits, CacheBytes: int(s.shares.ResultCache), Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	s.onClose(func() error { s.promql.Close(); return nil })
 	s.nrql = nrql.NewEngine(s.store, s.executor, nrql.Options{Limits: limits})
@@ -91,7 +84,7 @@ func (s *Server) openIngest(context.Context) error {
 func (s *Server) ingestOptions(cfg *config.Config) ingest.Options {
 	return ingest.Options{
 		MaxBodyBytes:           cmp.Or(int64(cfg.Limits.RequestBody), ingest.DefaultMaxBodyBytes),
-		InFlightBytes:          s.memory / ingestShare,
+		InFlightBytes:          s.shares.Ingest,
 		DropResourceAttributes: cfg.OTLP.DropResourceAttributes,
 		Admit:                  s.space.Admit,
 	}

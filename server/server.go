@@ -56,6 +56,7 @@ type Server struct {
 	settings atomic.Pointer[settings]
 	external *url.URL
 	memory   int64
+	shares   memory.Shares
 	space    *folder.Space
 
 	httpAddr, grpcAddr         *net.TCPAddr
@@ -117,6 +118,7 @@ func (s *Server) configure() (err error) {
 			return err
 		}
 	}
+	s.shares = memory.Divide(s.memory)
 	if s.external, err = s.config.External(); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // minMemory is what the engine's buffers and the program itself need.
-const minMemory = 128 << 20
+const minMemory = 256 << 20
 
 // Validate checks the settings that the other methods do not check as they convert them.
 func (c *Config) Validate() error {

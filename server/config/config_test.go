@@ -79,7 +79,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"retention: -1d":                                      "not a duration",
 		"retention_size: -1":                                  "not a size",
 		"retention_size: 10EiB":                               "not a size",
-		"memory: 512":                                         "at least 128 MiB",
+		"memory: 512":                                         "at least 256 MiB",
 		"log_format: xml":                                     "text or json",
 		"listen: ''":                                          "cannot be empty",
 		"limits: {series: -1}":                                "limits.series cannot be negative",
