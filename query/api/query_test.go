@@ -253,6 +253,7 @@ func BenchmarkSmallQuery(b *testing.B) {
 	f.writeFleet(10, 60)
 	target := f.url("query?" + form("query", `fleet{instance="3"}`, "time", "1700003000"))
 	request := httptest.NewRequest(http.MethodGet, target, nil)
+	request.RemoteAddr = "127.0.0.1:1"
 	b.ReportAllocs()
 	for b.Loop() {
 		f.mux.ServeHTTP(httptest.NewRecorder(), request)

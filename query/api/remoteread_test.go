@@ -53,19 +53,19 @@ func (f *fixture) remoteRead(kind prompb.ReadRequest_ResponseType, queries ...*p
 	}
 	var lines []string
 	for set.Next() {
-		line, it := set.At().Labels().String(), set.At().Iterator(nil)
+		line, it := []byte(set.At().Labels().String()), set.At().Iterator(nil)
 		for kind := it.Next(); kind != chunkenc.ValNone; kind = it.Next() {
-			line += fmt.Sprintf(" %d:", (it.AtT()/1000-epoch)/60)
+			line = fmt.Appendf(line, " %d:", (it.AtT()/1000-epoch)/60)
 			if kind != chunkenc.ValFloat {
 				_, h := it.AtFloatHistogram(nil)
-				line += h.String()
+				line = fmt.Append(line, h)
 			} else if _, v := it.At(); value.IsStaleNaN(v) {
-				line += "stale"
+				line = fmt.Append(line, "stale")
 			} else {
-				line += fmt.Sprint(v)
+				line = fmt.Append(line, v)
 			}
 		}
-		lines = append(lines, line)
+		lines = append(lines, string(line))
 	}
 	return lines, set.Err()
 }

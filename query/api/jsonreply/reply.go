@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -119,12 +120,16 @@ func (r *Reply) Write(text []byte) (int, error) {
 	return len(text), r.err
 }
 
-// Strings appends a list of strings.
+// Strings appends a list of strings. Prometheus escapes HTML in these, though not in labels.
 func (r *Reply) Strings(values []string) {
 	r.Raw("[")
 	for i, v := range values {
 		r.separate(i)
-		r.String(v)
+		if strings.ContainsAny(v, "<>&") {
+			r.Value(v)
+		} else {
+			r.String(v)
+		}
 	}
 	r.Raw("]")
 }
