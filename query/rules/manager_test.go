@@ -44,7 +44,7 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) start() {
 	f.metrics = prometheus.NewRegistry()
 	f.Manager = rules.New(rules.Options{PromQL: f.engine, Registerer: f.metrics})
-	f.t.Cleanup(f.Manager.Close)
+	f.t.Cleanup(f.Close)
 }
 
 // file writes a rule file of one quick group.
