@@ -131,7 +131,7 @@ func (p *planner) test(n *node) (*condition, error) {
 	case operator != "=":
 		return p.orderTest(a, left, operator, set)
 	case a.isMetricName():
-		return p.metricNameTest(set.texts), nil
+		return p.metricNameTest(set.texts)
 	case set.numbers != nil:
 		return p.orMetric(a.equalTo(set), left, set.hasNumber), nil
 	}
@@ -264,19 +264,22 @@ func (p *planner) orMetric(c *condition, name *node, point func(float64) bool) *
 }
 
 // metricNameTest holds for the series that one of the names would find in SELECT.
-func (p *planner) metricNameTest(names []string) *condition {
+func (p *planner) metricNameTest(names []string) (*condition, error) {
 	var (
 		metrics    []*metric
 		candidates []string
 	)
 	for _, name := range names {
+		if err := p.ctx.Err(); err != nil {
+			return nil, err
+		}
 		if m := p.lookup(name); m.wildcard == nil && len(m.candidates) > 0 {
 			metrics, candidates = append(metrics, m), append(candidates, m.candidates...)
 		}
 	}
 	return &condition{holds: named(withHidden(candidates)), fails: everything(), test: func(s *subject) verdict {
 		return verdict{holds: slices.ContainsFunc(metrics, s.isNamedBy)}
-	}}
+	}}, nil
 }
 
 func (p *planner) patternTest(a *attribute, kind nodeKind, written *node) (*condition, error) {

@@ -121,20 +121,20 @@ func (e *Engine) evaluate(ctx context.Context, run *evaluation, s *statement, ti
 // Detect reports whether a query is meant as NRQL. It may instead be PromQL about a metric named
 // select or from, which only an operator, a bracket or a modifier can follow.
 func Detect(text string) bool {
-	t, err := newTokens(text)
-	if err != nil || !t.accept("SELECT") && !t.accept("FROM") {
+	t := newTokens(text)
+	if !t.accept("SELECT") && !t.accept("FROM") {
 		return false
 	}
 	if t.at("*") || t.at("-") {
-		for !t.next.EOF() && !t.at("FROM") {
+		for !t.done() && !t.at("FROM") {
 			t.take()
 		}
 		t.take()
 	}
-	switch t.next.Type {
+	switch t.next.kind {
 	case tokenWord:
 		modifiers := []string{"and", "or", "unless", "atan2", "offset", "anchored", "smoothed", "%"}
-		return !slices.Contains(modifiers, strings.ToLower(t.next.Value))
+		return !slices.Contains(modifiers, strings.ToLower(t.next.text))
 	case tokenNumber, tokenString, tokenQuotedName:
 		return true
 	}

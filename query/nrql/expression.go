@@ -8,7 +8,7 @@ import (
 
 // planner compiles a statement against the names of the metrics in its ranges.
 type planner struct {
-	ctx context.Context //nolint:containedctx // A planner lives for one call.
+	ctx context.Context
 	*directory
 	statement *statement
 	// quantile remembers the answer of mentionsQuantile.

@@ -193,7 +193,7 @@ func (f *spread) quantile(w *window, q float64) (value, error) {
 		}
 	}
 	if buckets := f.classicOver(w); buckets != nil {
-		answer, _, _, _, _, _ := prom.BucketQuantile(q, buckets) //nolint:dogsled // The rest feeds PromQL's annotations.
+		answer, _, _, _, _, _ := prom.BucketQuantile(q, buckets) // The rest feeds PromQL's annotations.
 		answers = append(answers, answer)
 	}
 	native, err := f.nativeOver(w)

@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/alecthomas/participle/v2/lexer"
 )
 
 // parser reads a statement by recursive descent, with one token of look-ahead. The first fault
@@ -18,42 +16,38 @@ type parser struct {
 }
 
 func parse(text string, maxNesting int) (*statement, error) {
-	tokens, err := newTokens(text)
-	if err != nil {
-		return nil, err
-	}
-	p := &parser{tokens: tokens, maxNesting: maxNesting}
+	p := &parser{tokens: newTokens(text), maxNesting: maxNesting}
 	s := p.statement()
 	return s, p.err
 }
-
-func (p *parser) position() position { return position{p.next.Pos.Line, p.next.Pos.Column} }
 
 func (p *parser) fail(err error) {
 	if p.err == nil {
 		p.err = err
 	}
-	p.next = lexer.EOFToken(p.next.Pos)
+	p.stop()
 }
 
 // expected fails at the next token.
 func (p *parser) expected(what string) {
-	at := p.position()
+	at := p.next.at
 	p.fail(&SyntaxError{Line: at.line, Column: at.column, Expected: what, Found: describe(p.next)})
 }
 
-func describe(token lexer.Token) string {
+func describe(t token) string {
 	switch {
-	case token.EOF():
+	case t.kind == tokenEnd:
 		return "the end of the query"
-	case token.Value == "'":
-		return "a string with no closing quote"
-	case token.Value == "/*":
+	case t.kind == tokenUnclosed && t.text[0] == '/':
 		return "a comment with no end"
-	case token.Value == `"`:
+	case t.kind == tokenUnclosed && t.text[0] == '`':
+		return "a name with no closing backtick"
+	case t.kind == tokenUnclosed:
+		return "a string with no closing quote"
+	case t.text == `"`:
 		return "a double quote (strings take single quotes, and names backticks)"
 	}
-	return quote(token.Value)
+	return quote(t.text)
 }
 
 func (p *parser) expect(word string) {
@@ -68,8 +62,8 @@ func (p *parser) statement() *statement {
 		p.expected("SELECT or FROM")
 	}
 	seen := map[string]bool{}
-	for !p.next.EOF() && !p.at(";") {
-		at, keyword := p.position(), strings.ToUpper(p.next.Value)
+	for !p.done() && !p.at(";") {
+		at, keyword := p.next.at, strings.ToUpper(p.next.text)
 		clause := p.clause(keyword)
 		switch {
 		case clause == nil && !seen["FROM"]:
@@ -89,7 +83,7 @@ func (p *parser) statement() *statement {
 			p.expected(required)
 		}
 	}
-	if p.accept(";"); !p.next.EOF() {
+	if p.accept(";"); !p.done() {
 		p.expected("the end of the query")
 	}
 	return s
@@ -158,7 +152,7 @@ func (p *parser) column() column {
 	if !p.accept("AS") {
 		return c
 	}
-	if p.atName() || p.next.Type == tokenString && unquote(p.next) != "" {
+	if p.atName() || p.next.kind == tokenString && unquote(p.next) != "" {
 		c.alias = unquote(p.take())
 	} else {
 		p.expected("a name")
@@ -167,7 +161,7 @@ func (p *parser) column() column {
 }
 
 func (p *parser) atName() bool {
-	return p.next.Type == tokenQuotedName || p.next.Type == tokenWord && !isReserved(p.next.Value)
+	return p.next.kind == tokenQuotedName || p.next.kind == tokenWord && !isReserved(p.next.text)
 }
 
 func (p *parser) fromClause(*statement) {
@@ -207,11 +201,11 @@ func (p *parser) orderClause(s *statement) {
 }
 
 func (p *parser) count(orMax bool) *count {
-	c := &count{at: p.position(), max: orMax && p.accept("MAX")}
+	c := &count{at: p.next.at, max: orMax && p.accept("MAX")}
 	if c.max {
 		return c
 	}
-	n, err := strconv.Atoi(p.next.Value)
+	n, err := strconv.Atoi(p.next.text)
 	switch {
 	case err == nil:
 		c.n = n
@@ -225,10 +219,10 @@ func (p *parser) count(orMax bool) *count {
 }
 
 func (p *parser) step(optional bool) *step {
-	s := &step{at: p.position(), max: p.accept("MAX")}
+	s := &step{at: p.next.at, max: p.accept("MAX")}
 	switch {
 	case s.max || p.accept("AUTO"):
-	case p.next.Type == tokenNumber:
+	case p.next.kind == tokenNumber:
 		length := p.duration()
 		if s.length = int64(length.number); s.length == 0 {
 			p.fail(length.at.errorf("the interval must be a millisecond or more"))
@@ -240,13 +234,13 @@ func (p *parser) step(optional bool) *step {
 }
 
 func (p *parser) instant() *instant {
-	i := &instant{at: p.position()}
-	word := strings.ToLower(p.next.Value)
+	i := &instant{at: p.next.at}
+	word := strings.ToLower(p.next.text)
 	_, isWeekday := weekday(word)
 	switch {
-	case p.next.Type == tokenString:
+	case p.next.kind == tokenString:
 		i.literal = p.operand()
-	case p.next.Type == tokenNumber:
+	case p.next.kind == tokenNumber:
 		if i.literal = p.operand(); i.literal.kind == durationNode {
 			p.expect("AGO")
 		} else if p.atName() && !p.at("RAW") {
@@ -254,7 +248,7 @@ func (p *parser) instant() *instant {
 		}
 	case word == "this" || word == "last":
 		p.take()
-		if i.modifier, i.word = word, strings.ToLower(p.next.Value); !isCalendarPeriod(i.word) {
+		if i.modifier, i.word = word, strings.ToLower(p.next.text); !isCalendarPeriod(i.word) {
 			p.expected("hour, day, week, month, quarter or year")
 		}
 		p.accept(i.word)
@@ -304,7 +298,7 @@ func unitLength(word string) int64 {
 }
 
 func (p *parser) duration() *node {
-	if p.next.Type != tokenNumber {
+	if p.next.kind != tokenNumber {
 		p.expected("an interval such as 5 minutes")
 	}
 	n := p.operand()
@@ -317,12 +311,12 @@ func (p *parser) duration() *node {
 // quantity reads a number and, if one follows, its unit of time.
 func (p *parser) quantity(n *node) {
 	var err error
-	if n.number, err = strconv.ParseFloat(p.next.Value, 64); err != nil {
+	if n.number, err = strconv.ParseFloat(p.next.text, 64); err != nil {
 		p.expected("a number that fits in 64 bits")
 		return
 	}
 	p.take()
-	if unit := unitLength(p.next.Value); unit > 0 {
+	if unit := unitLength(p.next.text); unit > 0 {
 		p.take()
 		if n.kind, n.number = durationNode, math.Round(n.number*float64(unit)); n.number > float64(maxTime) {
 			p.fail(n.at.errorf("the interval is too long"))
@@ -331,7 +325,7 @@ func (p *parser) quantity(n *node) {
 }
 
 func (p *parser) string(what string) *node {
-	if p.next.Type != tokenString {
+	if p.next.kind != tokenString {
 		p.expected(what)
 	}
 	return p.operand()

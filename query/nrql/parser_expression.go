@@ -8,7 +8,7 @@ type mark struct {
 	offset int
 }
 
-func (p *parser) mark() mark { return mark{p.position(), p.next.Pos.Offset} }
+func (p *parser) mark() mark { return mark{p.next.at, p.next.offset} }
 
 // finish gives a node the text from the mark to the last token taken.
 func (p *parser) finish(m mark, n *node) *node {
@@ -57,7 +57,7 @@ func (p *parser) test() *node {
 	var negated bool
 	switch {
 	case p.at("=") || p.at("<") || p.at("<=") || p.at(">") || p.at(">="):
-		n.text = p.take().Value
+		n.text = p.take().text
 		n.args = append(n.args, p.sum())
 	case p.accept("!=") || p.accept("<>"):
 		negated, n.args = true, append(n.args, p.sum())
@@ -111,7 +111,7 @@ func (p *parser) chain(operator, inverse string, operand func() *node) *node {
 	defer func(depth int) { p.depth = depth }(p.depth)
 	m, n := p.mark(), operand()
 	for p.at(operator) || p.at(inverse) {
-		n = &node{kind: arithmeticNode, text: p.take().Value, args: []*node{n}}
+		n = &node{kind: arithmeticNode, text: p.take().text, args: []*node{n}}
 		p.descend()
 		n.args = append(n.args, operand())
 		p.finish(m, n)
@@ -133,9 +133,9 @@ func (p *parser) signed() *node {
 func (p *parser) operand() *node {
 	m, n := p.mark(), &node{}
 	switch {
-	case p.next.Type == tokenNumber:
+	case p.next.kind == tokenNumber:
 		p.quantity(n)
-	case p.next.Type == tokenString:
+	case p.next.kind == tokenString:
 		n.kind, n.text = stringNode, unquote(p.take())
 	case p.accept("TRUE"):
 		n.kind, n.number = booleanNode, 1
@@ -148,7 +148,7 @@ func (p *parser) operand() *node {
 		p.expect(")")
 	case p.atName():
 		p.reference(m, n)
-	case p.next.Type == tokenWord:
+	case p.next.kind == tokenWord:
 		p.expected("a name (in backticks, if it is a keyword), function, number or string")
 	default:
 		p.expected("a name, function, number or string")
@@ -161,7 +161,7 @@ func (p *parser) reference(m mark, n *node) {
 	token := p.take()
 	n.kind, n.text = nameNode, unquote(token)
 	switch {
-	case token.Type == tokenWord && p.accept("("):
+	case token.kind == tokenWord && p.accept("("):
 		n.kind, n.text = callNode, strings.ToLower(n.text)
 		if n.text == "getfield" {
 			metric := p.metricName()
@@ -194,7 +194,7 @@ func (p *parser) metricName() *node {
 
 func (p *parser) field(n, metric *node) {
 	n.kind, n.args, n.text = fieldNode, []*node{metric}, ""
-	if p.atName() || p.next.Type == tokenString {
+	if p.atName() || p.next.kind == tokenString {
 		n.text = strings.ToLower(unquote(p.next))
 	}
 	switch n.text {

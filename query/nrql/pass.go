@@ -19,14 +19,16 @@ type evaluation struct {
 	directory *directory
 	// explanation is nil unless one was asked for.
 	explanation *promql.Explanation
-	messages    []string
+	messages
 }
 
-// note tells the user something about the answer, once.
-func (e *evaluation) note(message string) {
+// messages tell the user about the answer, each once.
+type messages []string
+
+func (m *messages) note(message string) {
 	const maxMessages = 20
-	if len(e.messages) < maxMessages && !slices.Contains(e.messages, message) {
-		e.messages = append(e.messages, message)
+	if len(*m) < maxMessages && !slices.Contains(*m, message) {
+		*m = append(*m, message)
 	}
 }
 
@@ -39,9 +41,7 @@ type pass struct {
 
 	query     series.Query
 	selection *series.Selection
-	// hasFamilies says that the selection may hold a summary or a classic histogram.
-	hasFamilies bool
-	natives     map[twinKey]interval
+	natives   map[twinKey]interval
 }
 
 // runPass feeds the points of the first reading that finds any series to a sink for each worker.
@@ -84,16 +84,13 @@ func runReading[S sink](ctx context.Context, p *pass, isLast bool, newSink func(
 
 // open selects the series, unless there can be none. It reads far past the range only for deltas.
 func (p *pass) open(ctx context.Context) (err error) {
-	wanted := p.reading.selector(p.directory).and(p.where.holds)
-	if len(wanted) == 0 {
+	hidden := !p.reading.presence && p.reading.roles&rolesOf(series.Min, series.Max) != 0
+	selectors := p.reading.selector(p.directory).and(p.where.holds).alternatives(hidden)
+	if len(selectors) == 0 {
 		return nil
 	}
-	p.hasFamilies = len(p.reading.metrics) == 0 || slices.ContainsFunc(p.reading.metrics, func(m *metric) bool { return len(m.candidates) > 1 })
 	near, far := p.timeline.end()+counterReach, p.timeline.end()+deltaReach
-	p.query = series.Query{
-		Tenant: p.directory.tenant, Min: p.timeline.begin, Max: near, Selectors: wanted.alternatives(), RawDeltas: true,
-		Hidden: !p.reading.presence && p.reading.roles&rolesOf(series.Min, series.Max) != 0,
-	}
+	p.query = series.Query{Tenant: p.directory.tenant, Min: p.timeline.begin, Max: near, Selectors: selectors, Hidden: hidden, RawDeltas: true}
 	// A selection is exact to the day, so the near one shows whether the far one would hold deltas.
 	if near/day == far/day {
 		if p.selection, err = p.job.Select(ctx, p.directory.store, p.query); err != nil || !p.hasDeltas() {
@@ -108,7 +105,7 @@ func (p *pass) open(ctx context.Context) (err error) {
 
 func (p *pass) hasDeltas() bool {
 	for i := range p.selection.Len() {
-		if traits := p.selection.Traits(i); traits != nil && traits.Delta {
+		if p.selection.Traits(i).Delta {
 			return true
 		}
 	}

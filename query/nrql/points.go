@@ -142,14 +142,14 @@ func (s byTime) Swap(i, j int) {
 	}
 }
 
-// isSteady reports whether a counter rose, with no restart or gap in its values, from before a time.
-func isSteady(s *codec.Samples, since int64) bool {
-	if len(s.ST) > 0 && (s.ST[0] >= since || slices.ContainsFunc(s.ST, func(st int64) bool { return st != s.ST[0] })) {
+// isSteady reports whether a counter only rose, from one start and through finite values.
+func isSteady(s *codec.Samples) bool {
+	if slices.ContainsFunc(s.ST, func(st int64) bool { return st != s.ST[0] }) {
 		return false
 	}
 	previous := -math.MaxFloat64
 	for _, v := range s.V {
-		if !(v >= previous) { //nolint:staticcheck // NaN must fail too.
+		if !(v >= previous) { // NaN fails too.
 			return false
 		}
 		previous = v

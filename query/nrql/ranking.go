@@ -18,23 +18,6 @@ const maxUnranked = 1 << 20
 // bytesPerUnranked lowers that number where a query's memory is small.
 const bytesPerUnranked = 512
 
-// window is a run of a group's panes, from first up to end, over which columns are computed.
-type window struct {
-	*evaluation
-	*group
-	timeline   timeline
-	first, end int
-	err        error
-}
-
-func (w *window) length() float64 { return float64(w.timeline.at(w.end) - w.timeline.at(w.first)) }
-
-// checked notes the fault of a computation, for whoever moves the window to report.
-func (w *window) checked(v value, err error) value {
-	w.err = cmp.Or(w.err, err)
-	return v
-}
-
 // run answers the query over its range and, if there is one, the range to compare with.
 func (a *aggregation) run(ctx context.Context, e *evaluation, timelines []timeline) (*table, error) {
 	groups, err := a.survivors(ctx, e, timelines[0])
@@ -161,26 +144,27 @@ func (a *aggregation) rank(ctx context.Context, e *evaluation, t timeline, all *
 	}
 	var err error
 	if a.chooser != nil {
-		groups, err = a.top(ctx, &window{evaluation: e, timeline: t, end: t.panes}, groups, a.chooser, a.statement.order.ascending)
+		groups, err = a.top(ctx, e, t, groups, a.chooser, a.statement.order.ascending)
 	}
 	if err != nil || len(groups) < 2 {
 		return groups, err
 	}
-	return a.top(ctx, &window{evaluation: e, timeline: t, end: t.panes}, groups, a.columns[0], false)
+	return a.top(ctx, e, t, groups, a.columns[0], false)
 }
 
 // top orders groups by an expression over the whole range, nulls last, and applies LIMIT. Where the
 // expression is no number it uses the number of series. Ties go by the facets' own order.
-func (a *aggregation) top(ctx context.Context, w *window, groups []*group, by expression[*window], ascending bool) ([]*group, error) {
+func (a *aggregation) top(ctx context.Context, e *evaluation, t timeline, groups []*group, by expression[*window], ascending bool) ([]*group, error) {
 	scored := make([]ranked, len(groups))
-	for i, g := range groups {
-		w.group = g
-		if scored[i] = (ranked{g, by(w)}); scored[i].score.kind != numberValue && scored[i].score.kind != nullValue {
-			scored[i].score = numberOf(float64(g.series))
+	_, err := a.eachGroup(ctx, e, t, groups, func(w *window, i int) error {
+		w.first, w.end = 0, t.panes
+		if scored[i] = (ranked{w.group, by(w)}); scored[i].score.kind != numberValue && scored[i].score.kind != nullValue {
+			scored[i].score = numberOf(float64(w.series))
 		}
-		if err := cmp.Or(w.fault(a), ctx.Err()); err != nil {
-			return nil, err
-		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(scored, func(x, y ranked) int {
 		order := cmp.Compare(y.score.number, x.score.number)
@@ -197,39 +181,4 @@ func (a *aggregation) top(ctx context.Context, w *window, groups []*group, by ex
 		groups[i] = scored[i].group
 	}
 	return groups, nil
-}
-
-func (w *window) fault(a *aggregation) error {
-	if w.err == nil {
-		return nil
-	}
-	return a.statement.columns[0].expr.at.errorf("%s", w.err)
-}
-
-// fill computes every column in every window of the groups.
-func (a *aggregation) fill(ctx context.Context, e *evaluation, t timeline, groups []*group) (block, error) {
-	cells := len(groups) * t.windows() * len(a.columns)
-	if err := e.job.Reserve(int64(cells) * valueBytes); err != nil {
-		return block{}, err
-	}
-	b := block{timeline: t, cells: make([]value, 0, cells)}
-	w := &window{evaluation: e, timeline: t}
-	for _, w.group = range groups {
-		b.facets = append(b.facets, w.facet)
-		for w.first = range t.windows() {
-			w.end = w.first + t.perWindow
-			for _, column := range a.columns {
-				v := column(w)
-				if b.cells = append(b.cells, v); v.kind == listValue {
-					if err := e.job.Reserve(int64(len(v.text))); err != nil {
-						return block{}, err
-					}
-				}
-			}
-			if err := cmp.Or(w.fault(a), ctx.Err()); err != nil {
-				return block{}, err
-			}
-		}
-	}
-	return b, nil
 }

@@ -27,39 +27,41 @@ type reader struct {
 	*pass
 	sink    sink
 	subject subject
-	// hasQuantile, with the subject's name and traits, decides the view.
-	hasQuantile bool
-	untyped     series.Traits
+	views   map[viewKey]*view
+	viewKey viewKey
 
 	// out borrows its columns from the samples, from own or from kept.
 	out, own, kept points
 	values         []float64
+	histograms     codec.Samples
 	buffers        [2]histogram.FloatHistogram
+}
+
+// viewKey is all that decides a view.
+type viewKey struct {
+	stored      string
+	traits      *series.Traits
+	hasQuantile bool
 }
 
 // lookAt makes series i the subject. Neighbours nearly always share a view.
 func (r *reader) lookAt(i int) (err error) {
 	s := &r.subject
-	s.selection, s.index, s.native = r.selection, i, false
-	stored, traits := s.label(model.MetricNameLabel), r.selection.Traits(i)
-	if traits == nil {
-		traits = &r.untyped
-	}
-	same := s.view != nil && stored == s.stored && traits == s.traits
-	if same && !r.mayHaveQuantile() {
+	s.selection, s.index, s.traits, s.native = r.selection, i, r.selection.Traits(i), false
+	key := viewKey{s.label(model.MetricNameLabel), s.traits, s.label(model.QuantileLabel) != ""}
+	if s.view != nil && key == r.viewKey {
 		return nil
 	}
-	hasQuantile := s.label(model.QuantileLabel) != ""
-	if !same || hasQuantile != r.hasQuantile {
-		s.traits, r.hasQuantile = traits, hasQuantile
-		s.view, err = r.reading.view(r.directory.formOf(strings.Clone(stored), traits, hasQuantile))
+	if r.viewKey, s.view = key, r.views[key]; s.view != nil {
+		return nil
 	}
+	const maxViews = 256
+	if r.views == nil || len(r.views) == maxViews {
+		r.views = map[viewKey]*view{}
+	}
+	s.view, err = r.reading.view(r.directory.formOf(strings.Clone(key.stored), key.traits, key.hasQuantile))
+	r.views[key] = s.view
 	return err
-}
-
-// mayHaveQuantile reports whether the quantile label could change the subject's view.
-func (r *reader) mayHaveQuantile() bool {
-	return r.subject.kind&(gauge|summary) != 0 && r.hasFamilies
 }
 
 // read sends the sink what a part of the selection holds for it.
@@ -76,30 +78,30 @@ func (r *reader) read(ctx context.Context, part int) error {
 		if err := cmp.Or(r.lookAt(i), ctx.Err()); err != nil {
 			return err
 		}
-		return r.visit(*samples)
+		return r.visit(samples)
 	})
 	return cmp.Or(failure, err)
 }
 
-func (r *reader) visit(samples codec.Samples) error {
+func (r *reader) visit(samples *codec.Samples) error {
 	if !r.subject.delta {
 		reach, _ := slices.BinarySearch(samples.T, r.timeline.end()+counterReach+1)
-		samples = samples.Slice(0, reach)
+		*samples = samples.Slice(0, reach)
 	}
 	if r.reading.presence {
-		return r.visitPresence(&samples)
+		return r.visitPresence(samples)
 	}
 	if len(samples.H) > 0 {
-		scan.DropStale(&samples)
-		histograms := splitHistograms(&samples)
-		if err := r.visitHistograms(&histograms); err != nil {
+		scan.DropStale(samples)
+		r.histograms = splitHistograms(samples)
+		if err := r.visitHistograms(&r.histograms); err != nil {
 			return err
 		}
 	}
 	if samples.Len() == 0 {
 		return nil
 	}
-	return r.visitFloats(&samples)
+	return r.visitFloats(samples)
 }
 
 func (r *reader) visitPresence(samples *codec.Samples) error {
@@ -129,8 +131,13 @@ func (r *reader) visitFloats(samples *codec.Samples) error {
 		p.role = s.role
 	}
 	switch cumulative := s.cumulative && r.reading.field != fieldCumulative; {
-	case cumulative && isSteady(samples, r.timeline.begin):
-		p.T, p.End, p.V, p.running = samples.T[:samples.Len()-1], samples.T[1:], samples.V, true
+	case cumulative && isSteady(samples):
+		times, totals := samples.T, samples.V
+		if restarted(samples, 0) && samples.ST[0] >= r.timeline.begin {
+			times, totals = append(append(r.own.T[:0], samples.ST[0]), times...), append(append(r.own.V[:0], 0), totals...)
+			r.own.T, r.own.V = times, totals
+		}
+		p.T, p.End, p.V, p.running = times[:len(times)-1], times[1:], totals, true
 	case cumulative:
 		dropNaN(samples)
 		r.own.like(p)

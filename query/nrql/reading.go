@@ -102,25 +102,47 @@ func (r *reading) selector(d *directory) selector {
 	}
 	var names []string
 	for _, m := range r.metrics {
-		_, ownRole := splitPart(escape(m.name))
 		for _, stored := range m.candidates {
-			family, role := splitPart(stored)
-			spare := !r.presence && m.wildcard == nil && role != series.Whole && role != ownRole && !r.roles.has(role)
-			if role == series.Count && (r.kinds&distribution == 0 || r.kinds&summary == 0 && !d.has(family+suffixOf(series.Bucket))) {
-				spare = false
-			}
-			if !spare || !d.isFamily(family) {
+			if !r.canSpare(d, m, stored) {
 				names = append(names, stored)
 			}
-			for _, extreme := range []series.Role{series.Min, series.Max} {
-				if r.roles.has(extreme) && !r.presence {
-					names = append(names, series.HiddenName(family, extreme))
-				}
-			}
+			names = r.appendExtremes(names, d, m, stored)
 		}
 	}
 	slices.Sort(names)
 	return named(slices.Compact(names))
+}
+
+// canSpare reports whether a candidate is a part of a family that no aggregate needs, either to
+// fold or to refuse.
+func (r *reading) canSpare(d *directory, m *metric, stored string) bool {
+	family, role := splitPart(stored)
+	if r.presence || m.wildcard != nil || role == series.Whole || r.roles.has(role) || !d.isFamily(family) {
+		return false
+	}
+	if _, ownRole := splitPart(escape(m.name)); role == ownRole {
+		return false
+	}
+	kind := summary
+	if d.has(family + suffixOf(series.Bucket)) {
+		kind = distribution
+	}
+	return role != series.Count || r.kinds&kind != 0
+}
+
+// appendExtremes appends the hidden names that a candidate may have and an aggregate needs. Each
+// costs a selector of its own, so a wildcard's many gauges get none.
+func (r *reading) appendExtremes(names []string, d *directory, m *metric, stored string) []string {
+	family, role := splitPart(stored)
+	if r.presence || m.wildcard != nil && role == series.Whole && d.declaredType(stored) != series.Histogram {
+		return names
+	}
+	for _, extreme := range []series.Role{series.Min, series.Max} {
+		if r.roles.has(extreme) {
+			names = append(names, series.HiddenName(family, extreme))
+		}
+	}
+	return names
 }
 
 // withHidden returns the names, sorted, with those of the extremes that they may have.

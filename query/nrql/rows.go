@@ -123,6 +123,8 @@ func (l *listing) planOrder(order *ordering) (err error) {
 // reference compiles a name: for each row, the value of the metric or else of the attribute so named.
 func (l *listing) reference(n *node) (expression[*row], error) {
 	switch {
+	case l.ctx.Err() != nil:
+		return nil, l.ctx.Err()
 	case n.kind == callNode:
 		return nil, n.at.errorf("rows cannot be ordered by %s", quote(n.source))
 	case n.kind == nameNode && n.text == timestampAttribute:

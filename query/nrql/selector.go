@@ -4,10 +4,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/salar/salar/storage/series"
 )
 
 // Past these sizes a selector is widened; the condition that it came from still decides.
@@ -107,14 +108,16 @@ func intersect(a, b []string) (common []string) {
 
 // alternatives returns the selector in the store's form. Each name has an alternative of its own
 // where that is cheap or, as for a hidden name, which is not UTF-8, the only way.
-func (s selector) alternatives() (all [][]*labels.Matcher) {
+func (s selector) alternatives(withHidden bool) (all [][]*labels.Matcher) {
 	const fewNames = 8
 	for _, t := range s {
 		var single, grouped []string
 		for _, name := range t.names {
-			if len(t.names) <= fewNames || !utf8.ValidString(name) {
+			switch _, hidden := series.SplitHiddenName(name); {
+			case hidden && !withHidden:
+			case hidden || len(t.names) <= fewNames:
 				single = append(single, name)
-			} else {
+			default:
 				grouped = append(grouped, name)
 			}
 		}

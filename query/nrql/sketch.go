@@ -3,6 +3,7 @@ package nrql
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -33,8 +34,8 @@ type page struct {
 
 // ordered maps numbers to integers in the same order.
 func ordered(v float64) uint64 {
-	bits := math.Float64bits(v)
-	return bits ^ (uint64(int64(bits)>>63) | 1<<63)
+	raw := math.Float64bits(v)
+	return raw ^ (uint64(int64(raw)>>63) | 1<<63)
 }
 
 func unordered(key uint64) float64 {
@@ -107,7 +108,6 @@ func (s *sketch) merge(other *sketch) {
 
 // quantile interpolates between the two nearest values, as PromQL does. There must be some.
 func (s *sketch) quantile(q float64) float64 {
-	slices.Sort(s.values)
 	rank, weight := math.Modf(q * float64(s.count-1))
 	lower := s.at(int(rank))
 	if weight == 0 {
@@ -119,7 +119,7 @@ func (s *sketch) quantile(q float64) float64 {
 func (s *sketch) at(rank int) float64 {
 	switch {
 	case s.pages == nil:
-		return s.values[rank]
+		return nth(s.values, rank)
 	case rank == 0:
 		return s.least
 	case rank == s.count-1:
@@ -138,4 +138,41 @@ func (s *sketch) at(rank int) float64 {
 		}
 	}
 	return s.most
+}
+
+// nth returns the value that sorting would put at a rank, in time proportional to their number. It
+// reorders them.
+func nth(values []float64, rank int) float64 {
+	const short = 12
+	// Unlucky pivots use up the tries, and what is left is sorted.
+	for tries := 2 * bits.Len(uint(len(values))); len(values) > short && tries > 0; tries-- {
+		a, b, c := values[0], values[len(values)/2], values[len(values)-1]
+		pivot := max(min(a, b), min(max(a, b), c))
+		below := moveForward(values, func(v float64) bool { return v < pivot })
+		if rank < below {
+			values = values[:below]
+			continue
+		}
+		passed := below + moveForward(values[below:], func(v float64) bool { return v == pivot })
+		if rank < passed {
+			return pivot
+		}
+		values, rank = values[passed:], rank-passed
+	}
+	slices.Sort(values)
+	return values[rank]
+}
+
+// moveForward puts the values that pass before the others, and counts them. It swaps whether or not
+// they pass, since a branch on noisy data would be mispredicted.
+func moveForward(values []float64, passes func(float64) bool) (n int) {
+	for i, v := range values {
+		values[i], values[n] = values[n], v
+		step := 0
+		if passes(v) {
+			step = 1
+		}
+		n += step
+	}
+	return n
 }

@@ -118,6 +118,6 @@ func appendNumber(dst []byte, number float64) []byte {
 }
 
 func appendString(dst []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) //nolint:errchkjson // Every string has a JSON form.
+	quoted, _ := json.Marshal(text) // Every string has a JSON form.
 	return append(dst, quoted...)
 }
