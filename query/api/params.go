@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/salar/salar/query/promql"
+	"github.com/salar/salar/query/regexpsize"
 )
 
 // Prometheus's clients spell an open range with these bounds, which no date parser reads. Their
@@ -100,12 +101,12 @@ func (p *params) queryOptions() promql.QueryOptions {
 
 // selectors returns the match[] parameters. Each must rule out some series.
 func (p *params) selectors(engine *promql.Engine) [][]*labels.Matcher {
-	var selectors [][]*labels.Matcher
+	var (
+		selectors [][]*labels.Matcher
+		patterns  regexpsize.Budget
+	)
 	for _, text := range p.form["match[]"] {
-		matchers, err := engine.ParseSelector(text)
-		if err == nil && !slices.ContainsFunc(matchers, func(m *labels.Matcher) bool { return !m.Matches("") }) {
-			err = errors.New("match[] must contain at least one non-empty matcher")
-		}
+		matchers, err := parseSelector(engine, &patterns, text)
 		if err != nil {
 			p.fail(invalidParameter("match[]", err))
 			return nil
@@ -113,6 +114,17 @@ func (p *params) selectors(engine *promql.Engine) [][]*labels.Matcher {
 		selectors = append(selectors, matchers)
 	}
 	return selectors
+}
+
+func parseSelector(engine *promql.Engine, patterns *regexpsize.Budget, text string) ([]*labels.Matcher, error) {
+	if err := patterns.ChargeQuery(text); err != nil {
+		return nil, err
+	}
+	matchers, err := engine.ParseSelector(text)
+	if err == nil && !slices.ContainsFunc(matchers, func(m *labels.Matcher) bool { return !m.Matches("") }) {
+		err = errors.New("match[] must contain at least one non-empty matcher")
+	}
+	return matchers, err
 }
 
 func (p *params) requireSelectors() {

@@ -10,6 +10,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -140,6 +141,7 @@ func TestBadRequests(t *testing.T) {
 		{"series", nil, "no match[] parameter provided"},
 		{"series", []string{"match[]", `{job=~".*"}`}, "at least one non-empty matcher"},
 		{"labels", []string{"match[]", "sum(m)"}, `invalid parameter "match[]"`},
+		{"labels", slices.Repeat([]string{"match[]", `m{a=~"` + strings.Repeat("x{1000}", 300) + `"}`}, 2), "limit on regular expressions"},
 		{"labels", []string{"start", "soon"}, `invalid parameter "start"`},
 	} {
 		t.Run(tc.path, func(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/prompb"
 	"github.com/prometheus/prometheus/storage/remote"
+
+	"github.com/salar/salar/query/regexpsize"
 )
 
 const (
@@ -65,8 +67,9 @@ func decodeReadRequest(body io.Reader) ([]readQuery, prompb.ReadRequest_Response
 		return nil, 0, err
 	}
 	queries := make([]readQuery, len(request.Queries))
+	var patterns regexpsize.Budget
 	for i, q := range request.Queries {
-		if queries[i], err = newReadQuery(q); err != nil {
+		if queries[i], err = newReadQuery(q, &patterns); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -74,7 +77,14 @@ func decodeReadRequest(body io.Reader) ([]readQuery, prompb.ReadRequest_Response
 	return queries, responseType, err
 }
 
-func newReadQuery(q *prompb.Query) (readQuery, error) {
+func newReadQuery(q *prompb.Query, patterns *regexpsize.Budget) (readQuery, error) {
+	for _, m := range q.Matchers {
+		if m.Type == prompb.LabelMatcher_RE || m.Type == prompb.LabelMatcher_NRE {
+			if err := patterns.Charge(m.Value); err != nil {
+				return readQuery{}, err
+			}
+		}
+	}
 	matchers, err := remote.FromLabelMatchers(q.Matchers)
 	query := readQuery{start: q.StartTimestampMs, end: q.EndTimestampMs, matchers: matchers}
 	// The range covers a whole PromQL query; the hints narrow it to this selector.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -120,13 +121,17 @@ func TestBadReadRequests(t *testing.T) {
 		require.NoError(t, err)
 		return snappy.Encode(nil, message)
 	}
+	matching := func(pattern string) []byte {
+		return pack(prompb.ReadRequest{Queries: []*prompb.Query{{Matchers: []*prompb.LabelMatcher{{Type: prompb.LabelMatcher_RE, Name: "a", Value: pattern}}}}})
+	}
 	for name, tc := range map[string]struct {
 		body   []byte
 		status int
 	}{
 		"not snappy":    {[]byte("\x05hello"), http.StatusBadRequest},
 		"not protobuf":  {snappy.Encode(nil, []byte("\x0a\x7f")), http.StatusBadRequest},
-		"bad regexp":    {pack(prompb.ReadRequest{Queries: []*prompb.Query{{Matchers: []*prompb.LabelMatcher{{Type: prompb.LabelMatcher_RE, Name: "a", Value: "("}}}}}), http.StatusBadRequest},
+		"bad regexp":    {matching("("), http.StatusBadRequest},
+		"huge regexp":   {matching(strings.Repeat("x{1000}", 600)), http.StatusBadRequest},
 		"unknown type":  {pack(prompb.ReadRequest{AcceptedResponseTypes: []prompb.ReadRequest_ResponseType{9}}), http.StatusBadRequest},
 		"claims 4 GB":   {binary.AppendUvarint(nil, 4e9), http.StatusRequestEntityTooLarge},
 		"is over 1 MiB": {make([]byte, 1<<20+1), http.StatusRequestEntityTooLarge},
