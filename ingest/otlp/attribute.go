@@ -42,6 +42,10 @@ var (
 )
 
 func splitAttribute(message []byte) (key string, value []byte, err error) {
+	name, rest, _ := wire.Cut(message, tagKey)
+	if contents, rest, _ := wire.Cut(rest, tagValue); len(rest) == 0 {
+		return wire.Borrow(name), contents, nil
+	}
 	r := wire.NewReader(message)
 	for r.Next() {
 		switch r.Tag {
@@ -83,8 +87,8 @@ func variant(message []byte) (chosen wire.Reader, err error) {
 
 // printValue gives the text that pdata's AsString gives.
 func printValue(message []byte) (string, series.AttributeKind, error) {
-	if n := len(message); n >= 2 && n < 0x80 && message[0] == tagString && int(message[1]) == n-2 {
-		return wire.Borrow(message[2:]), series.Text, nil
+	if text, rest, _ := wire.Cut(message, tagString); len(rest) == 0 {
+		return wire.Borrow(text), series.Text, nil
 	}
 	r, err := variant(message)
 	switch r.Tag {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/prometheus/common/model"
@@ -78,16 +79,21 @@ func (d *describer) describe(o *origin, description *series.Description) error {
 	if d.pointErr != nil {
 		return d.pointErr
 	}
-	description.Labels = append(description.Labels, d.shared.Labels...)
+	d.addShared(description)
 	if o.role == series.Bucket || o.role == series.Quantile {
 		bound := strconv.FormatFloat(math.Float64frombits(o.bound), 'f', -1, 64)
-		description.Labels = append(description.Labels, labels.Label{Name: m.boundLabel(), Value: bound})
+		description.Labels = insert(description.Labels, m.boundLabel(), bound)
 	}
 	traits := &description.Traits
 	traits.Type, traits.Role, traits.Delta, traits.OriginalName = kind, o.role, m.delta, m.name
-	traits.Attributes = append(traits.Attributes, d.shared.Traits.Attributes...)
 	description.Metadata = series.Metadata{Family: d.family.Name, Type: translate.MetadataType(kind), Help: m.help, Unit: d.family.Unit}
 	return nil
+}
+
+// addShared comes after the metric's name, which sorts before nearly every other label.
+func (d *describer) addShared(description *series.Description) {
+	description.Labels = append(description.Labels, d.shared.Labels...)
+	description.Traits.Attributes = append(description.Traits.Attributes, d.shared.Traits.Attributes...)
 }
 
 // boundLabel returns the label that tells the metric's buckets or quantiles apart, if it has any.
@@ -107,7 +113,9 @@ func (d *describer) describeTarget(resource *scope, description *series.Descript
 	if err := d.loadScope(resource); err != nil {
 		return err
 	}
-	d.merge(description, nil, "", identifies)
+	d.number, d.own = 0, d.own[:0]
+	d.merge("", identifies)
+	d.addShared(description)
 	description.Traits.Type = series.Gauge
 	description.Metadata = series.Metadata{Family: targetName, Type: model.MetricTypeGauge, Help: "Target metadata"}
 	return nil
@@ -128,50 +136,63 @@ func (d *describer) translatePoint(o *origin) error {
 	if d.own, err = d.names.Translate(d.own); err != nil {
 		return err
 	}
-	d.shared.Labels, d.shared.Traits.Attributes = d.shared.Labels[:0], d.shared.Traits.Attributes[:0]
-	d.merge(&d.shared, d.own, o.metric.boundLabel(), func(string) bool { return false })
+	d.merge(o.metric.boundLabel(), nil)
 	return nil
 }
 
-// merge adds job, instance, the point's own attributes and the inherited ones that are not
-// skipped. None overwrites another, since that could make one series of two.
-func (d *describer) merge(description *series.Description, own translate.Set, boundLabel string, skip func(key string) bool) {
+// merge makes shared hold job, instance, the point's own attributes and the inherited ones that
+// are not skipped. None overwrites another, since that could make one series of two. Unless one
+// had to be renamed they end up in order, which spares the store a sort.
+func (d *describer) merge(boundLabel string, skip func(key string) bool) {
+	d.shared.Labels, d.shared.Traits.Attributes = d.shared.Labels[:0], d.shared.Traits.Attributes[:0]
+	clear(d.renamed)
 	reserved := func(label string) bool {
 		return label == model.MetricNameLabel || label == boundLabel || d.identity(label) != ""
 	}
-	rename := func(a *translate.Attribute, word string) {
-		a.Rename(word, func(label string) bool {
-			return own.Find(label) != nil || d.inherited.Find(label) != nil || d.renamed[label]
-		})
-		if d.renamed == nil {
-			d.renamed = make(map[string]bool)
-		}
-		d.renamed[a.Label] = true
-	}
-	clear(d.renamed)
-	for _, name := range [...]string{model.JobLabel, model.InstanceLabel} {
-		if value := d.identity(name); value != "" {
-			description.Labels = append(description.Labels, labels.Label{Name: name, Value: value})
-		}
-	}
-	for _, a := range own {
-		if a.Value == d.identity(a.Label) {
+	own, inherited := d.own, d.inherited
+	for len(own) > 0 || len(inherited) > 0 {
+		if len(inherited) == 0 || len(own) > 0 && own[0].Label < inherited[0].Label {
+			if a := &own[0]; a.Value != d.identity(a.Label) {
+				d.add(a, reserved(a.Label), "exported")
+			}
+			own = own[1:]
 			continue
 		}
-		if reserved(a.Label) {
-			rename(&a, "exported")
+		if a := &inherited[0]; skip == nil || !skip(a.Key) {
+			d.add(a, reserved(a.Label) || len(own) > 0 && own[0].Label == a.Label, "resource")
 		}
-		a.AddTo(description)
+		inherited = inherited[1:]
 	}
-	for _, a := range d.inherited {
-		if skip(a.Key) {
-			continue
-		}
-		if reserved(a.Label) || own.Find(a.Label) != nil {
-			rename(&a, "resource")
-		}
-		a.AddTo(description)
+	d.shared.Labels = insert(insert(d.shared.Labels, model.JobLabel, d.job), model.InstanceLabel, d.instance)
+}
+
+// add puts the word before the name of an attribute that clashes.
+func (d *describer) add(a *translate.Attribute, clashes bool, word string) {
+	if !clashes {
+		a.AddTo(&d.shared)
+		return
 	}
+	moved := *a
+	moved.Rename(word, func(label string) bool {
+		return d.own.Find(label) != nil || d.inherited.Find(label) != nil || d.renamed[label]
+	})
+	if d.renamed == nil {
+		d.renamed = make(map[string]bool)
+	}
+	d.renamed[moved.Label] = true
+	moved.AddTo(&d.shared)
+}
+
+// insert adds a label, unless it is empty, and keeps a sorted list sorted.
+func insert(set []labels.Label, name, value string) []labels.Label {
+	if value == "" {
+		return set
+	}
+	i := 0
+	for i < len(set) && set[i].Name < name {
+		i++
+	}
+	return slices.Insert(set, i, labels.Label{Name: name, Value: value})
 }
 
 // identity returns the value of job or instance, if the label is one and the resource gives it one.

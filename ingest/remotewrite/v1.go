@@ -51,9 +51,9 @@ func wrongVersion(version, message string) error {
 func (d *decoderV1) addSeries(message []byte) {
 	// Nearly always: short labels, then one sample.
 	end := wire.SkipRun(message, 0, tagLabels)
-	if rest := message[end:]; len(rest) >= 2 && len(rest) < 0x80 && rest[0] == tagSamples && int(rest[1]) == len(rest)-2 {
+	if sample, rest, ok := wire.Cut(message[end:], tagSamples); ok && len(rest) == 0 {
 		d.Start(d.Batch.Hash(message[:end]), end, message[:end])
-		d.addSample(rest[2:])
+		d.addSample(sample)
 		return
 	}
 	fields, hasPoints, err := labelFields(message, end)
@@ -133,10 +133,9 @@ func (*decoderV1) appendLabels(dst []labels.Label, message []byte) ([]labels.Lab
 }
 
 func parseLabel(b []byte) (label labels.Label, err error) {
-	if len(b) >= 4 && len(b) < 0x80 && b[0] == tagLabelName {
-		if end := 2 + int(b[1]); end+2 <= len(b) && b[end] == tagLabelValue && int(b[end+1]) == len(b)-end-2 {
-			return labels.Label{Name: wire.Borrow(b[2:end]), Value: wire.Borrow(b[end+2:])}, nil
-		}
+	name, rest, _ := wire.Cut(b, tagLabelName)
+	if value, rest, _ := wire.Cut(rest, tagLabelValue); len(rest) == 0 {
+		return labels.Label{Name: wire.Borrow(name), Value: wire.Borrow(value)}, nil
 	}
 	r := wire.NewReader(b)
 	for r.Next() {

@@ -2,7 +2,6 @@ package remotewrite
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,7 +37,6 @@ const (
 	// symbolsPerCharge is both how many symbols come free and how many are charged for at a time.
 	symbolsPerCharge = 1 << 15
 	maxRefs          = 2 * ingest.MaxLabels
-	keyBytes         = 16
 )
 
 var (
@@ -59,6 +57,9 @@ type outline struct {
 	// sample is the last of so many samples; others counts histograms and exemplars.
 	sample          []byte
 	samples, others int
+	// usual means that parseUsual filled in the outline, from this metadata.
+	usual    bool
+	metadata []byte
 }
 
 // decoderV2 stores 2.0 requests. References mean nothing outside their request, so each symbol is
@@ -68,7 +69,7 @@ type decoderV2 struct {
 	symbols []symbol
 	// The slow path can run in the middle of a series, so it has an outline of its own.
 	current, described outline
-	input              []byte
+	cells              []series.WireKey // what is being hashed
 }
 
 func (d *decoderV2) decode(q *ingest.Request, body []byte) error {
@@ -119,6 +120,9 @@ func (d *decoderV2) chargeSymbols() error {
 }
 
 func (o *outline) parse(message []byte) error {
+	if o.parseUsual(message) {
+		return nil
+	}
 	*o = outline{message: message, refs: o.refs[:0]}
 	r := wire.NewReader(message)
 	for r.Next() {
@@ -137,6 +141,26 @@ func (o *outline) parse(message []byte) error {
 		}
 	}
 	return r.Err()
+}
+
+// parseUsual takes a short cut through a series of references, one sample and perhaps metadata,
+// which is often that of the series before.
+func (o *outline) parseUsual(message []byte) (ok bool) {
+	refs, rest, _ := wire.Cut(message, tagLabels)
+	sample, rest, ok := wire.Cut(rest, tagSamples)
+	metadata, rest, _ := wire.Cut(rest, tagMetadataV2)
+	if !ok || len(rest) > 0 {
+		return false
+	}
+	if !o.usual || string(metadata) != string(o.metadata) {
+		o.kind, o.help, o.unit, o.metadata = 0, 0, 0, metadata
+		if o.parseMetadata(metadata) != nil {
+			return false
+		}
+	}
+	o.message, o.sample, o.samples, o.others, o.usual = message, sample, 1, 0, true
+	o.refs, ok = wire.AppendVarints(o.refs[:0], refs, maxRefs)
+	return ok
 }
 
 func (o *outline) parseMetadata(message []byte) error {
@@ -180,33 +204,35 @@ func (d *decoderV2) addSeries(message []byte) {
 // key covers all that Describe reports. Series with a bad reference share a key that no stored
 // series has, so Describe gets to refuse each.
 func (d *decoderV2) key(o *outline) (key series.WireKey, labelBytes int) {
-	header := uint64(translate.RemoteWrite2) | min(o.kind, 0xff)<<8
-	if o.mayBePart() {
-		header |= 1 << 16
-	}
-	refs, symbols := o.refs, d.symbols
-	if o.help != 0 || o.unit != 0 {
-		header |= 1 << 24
-		o.refs = append(o.refs, o.help, o.unit)
-		refs, o.refs = o.refs, o.refs[:len(refs)]
-	}
-	size := 8 + keyBytes*len(refs)
-	d.input = slices.Grow(d.input[:0], size)[:size]
-	binary.LittleEndian.PutUint64(d.input, header)
-	rest := d.input[8:]
-	for _, ref := range refs {
+	symbols := d.symbols
+	cells := slices.Grow(d.cells[:0], len(o.refs)+3)[:len(o.refs)+1]
+	d.cells = cells
+	for i, ref := range o.refs {
 		if ref >= uint64(len(symbols)) {
-			return d.Batch.Hash([]byte{translate.RemoteWrite2Invalid}), len(refs)
+			return d.invalidKey(), len(cells)
 		}
-		s := &symbols[ref]
-		cell := rest[:keyBytes]
-		binary.LittleEndian.PutUint64(cell, s.key.Lo)
-		binary.LittleEndian.PutUint64(cell[8:], s.key.Hi)
-		rest = rest[keyBytes:]
-		labelBytes += len(s.text) + 1
+		cells[i+1] = symbols[ref].key
+		labelBytes += len(symbols[ref].text)
+	}
+	header := uint64(translate.RemoteWrite2) | uint64(len(o.refs))<<32
+	if o.mayBePart() {
+		header |= 1 << 8
+	}
+	cells[0] = series.WireKey{Lo: header, Hi: o.kind}
+	if o.help != 0 || o.unit != 0 {
+		if max(o.help, o.unit) >= uint64(len(symbols)) {
+			return d.invalidKey(), len(cells)
+		}
+		cells = append(cells, symbols[o.help].key, symbols[o.unit].key)
+		labelBytes += len(symbols[o.help].text) + len(symbols[o.unit].text)
 	}
 	// The symbols' hashes are secret already, and a seed makes long inputs slow.
-	return xxh3.Hash128(d.input), labelBytes
+	input := unsafe.Slice((*byte)(unsafe.Pointer(&cells[0])), len(cells)*int(unsafe.Sizeof(key)))
+	return xxh3.Hash128(input), labelBytes + len(cells)
+}
+
+func (d *decoderV2) invalidKey() series.WireKey {
+	return d.Batch.Hash([]byte{translate.RemoteWrite2Invalid})
 }
 
 // addBareMetadata records the metadata of a series without points, and creates no series.

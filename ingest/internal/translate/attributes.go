@@ -102,8 +102,7 @@ func (a *Attribute) Rename(word string, taken func(label string) bool) {
 func (a *Attribute) AddTo(d *series.Description) {
 	d.Labels = append(d.Labels, labels.Label{Name: a.Label, Value: a.Value})
 	if a.Key != a.Label || a.Kind != series.Text {
-		original := strings.ToValidUTF8(a.Key, "\uFFFD")
-		d.Traits.Attributes = append(d.Traits.Attributes, series.Attribute{Label: a.Label, Original: original, Kind: a.Kind})
+		d.Traits.Attributes = append(d.Traits.Attributes, series.Attribute{Label: a.Label, Original: a.Key, Kind: a.Kind})
 	}
 }
 

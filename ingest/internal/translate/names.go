@@ -5,6 +5,7 @@ package translate
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/otlptranslator"
@@ -15,8 +16,8 @@ import (
 const (
 	maxCachedNames = 4096
 	maxCachedBytes = 256
-	// maxNameBytes keeps the cost of translating small. The store has lower limits of its own.
-	maxNameBytes = 1 << 20
+	// maxNameBytes bounds an original name, which can be far longer than its translation.
+	maxNameBytes = 16 << 10
 )
 
 // Family is a metric's translated name and unit.
@@ -54,8 +55,8 @@ func (n *Names) Label(key string) (string, error) {
 	if name, ok := n.labels[key]; ok {
 		return name, nil
 	}
-	if len(key) > maxNameBytes {
-		return "", nameTooLong(key)
+	if err := checkName(key, len(key)); err != nil {
+		return "", err
 	}
 	key = strings.Clone(key)
 	namer := otlptranslator.LabelNamer{UnderscoreLabelSanitization: true, PreserveMultipleUnderscores: true} //nolint:staticcheck // Prometheus's default.
@@ -75,8 +76,8 @@ func (n *Names) Family(metric otlptranslator.Metric) (*Family, error) {
 		return family, nil
 	}
 	size := len(metric.Name) + len(metric.Unit)
-	if size > maxNameBytes {
-		return nil, nameTooLong(metric.Name)
+	if err := checkName(metric.Name, size); err != nil {
+		return nil, err
 	}
 	metric.Name, metric.Unit = strings.Clone(metric.Name), strings.Clone(metric.Unit)
 	namer := otlptranslator.MetricNamer{WithMetricSuffixes: !n.NoSuffixes}
@@ -97,8 +98,15 @@ func (n *Names) Family(metric otlptranslator.Metric) (*Family, error) {
 	return family, nil
 }
 
-func nameTooLong(name string) error {
-	return fmt.Errorf("the name %.200q is over the limit of %d bytes", name, maxNameBytes)
+// checkName guards the original name, which is stored beside the translation.
+func checkName(name string, size int) error {
+	if size > maxNameBytes {
+		return fmt.Errorf("the name %.200q is over the limit of %d bytes", name, maxNameBytes)
+	}
+	if !utf8.ValidString(name) {
+		return fmt.Errorf("the name %.200q is not valid UTF-8", name)
+	}
+	return nil
 }
 
 func remember[K comparable, V any](cache map[K]V, key K, value V) map[K]V {

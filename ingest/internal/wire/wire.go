@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"unsafe"
 )
 
@@ -137,6 +138,15 @@ func SkipRun(b []byte, i int, tag byte) int {
 	return i
 }
 
+// Cut returns the contents of b's first field and what follows it, if that field has the given
+// one-byte tag and fewer than 128 bytes.
+func Cut(b []byte, tag byte) (contents, rest []byte, ok bool) {
+	if len(b) < 2 || b[0] != tag || b[1] >= 0x80 || int(b[1]) > len(b)-2 {
+		return nil, b, false
+	}
+	return b[2 : 2+b[1]], b[2+b[1]:], true
+}
+
 // Varints appends the current field of a repeated varint, packed or not. It stops once dst holds
 // more than limit numbers.
 func (r *Reader) Varints(dst []uint64, limit int) []uint64 {
@@ -146,17 +156,29 @@ func (r *Reader) Varints(dst []uint64, limit int) []uint64 {
 	if r.Tag&7 != Bytes {
 		return append(dst, r.Uint)
 	}
-	b := r.Bytes()
-	for i := 0; i < len(b) && len(dst) <= limit; {
-		v := uint64(b[i])
-		if i++; v >= 0x80 {
-			if v, i = uvarint(b, i-1); i > len(b) {
-				r.fail()
-			}
-		}
-		dst = append(dst, v)
+	dst, ok := AppendVarints(dst, r.Bytes(), limit)
+	if !ok {
+		r.fail()
 	}
 	return dst
+}
+
+// AppendVarints is Varints for the contents of a packed field. It reports whether they are sound.
+func AppendVarints(dst []uint64, packed []byte, limit int) ([]uint64, bool) {
+	n, i := len(dst), 0
+	room := min(n+len(packed), limit+1)
+	dst = slices.Grow(dst, room-n)[:room]
+	for ; i < len(packed) && n < len(dst); n++ {
+		switch v := uint64(packed[i]); {
+		case v < 0x80:
+			dst[n], i = v, i+1
+		case i+1 < len(packed) && packed[i+1] < 0x80:
+			dst[n], i = v&0x7f|uint64(packed[i+1])<<7, i+2
+		default:
+			dst[n], i = uvarint(packed, i)
+		}
+	}
+	return dst[:n], i <= len(packed)
 }
 
 // Fixed64s is Varints for a repeated fixed64 or double.
