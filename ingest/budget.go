@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sort"
 	"sync"
 	"time"
 )
@@ -18,27 +20,36 @@ const (
 var ErrSlowSender = errors.New("the request body came too slowly while other writes waited for memory")
 
 // budget bounds the memory of the requests in progress. A request pays as its bytes arrive, never
-// for what it announces. Two rules keep the queue moving: the oldest request may overdraw, so
-// requests that each hold a part cannot deadlock; and whoever has to wait evicts the senders that
-// have been uploading for longer than the grace period.
+// for what it announces. Three rules keep the queue moving. Memory goes to the oldest request that
+// waits, so newcomers cannot keep those half done from finishing. The oldest request of all may
+// overdraw, so requests that each hold a part cannot deadlock. And while one waits, the senders
+// that have been uploading for longer than the grace period are evicted.
 type budget struct {
 	// patience is how long a request waits for memory.
 	patience, grace time.Duration
 
 	mu          sync.Mutex
 	limit, used int64
-	leases      list.List     // of *lease, oldest first
-	freed       chan struct{} // closed when memory comes back; nil while nobody waits
+	leases      list.List // of *lease, oldest first
+	waiters     []*lease  // oldest first
+	issued      uint64
 }
 
 // lease is one request's share. The budget's lock guards its fields.
 type lease struct {
-	place *list.Element
-	held  int64
-	// abort interrupts the request's upload, which began at since. It is nil outside the upload.
+	place  *list.Element
+	number uint64
+	held   int64
+
+	// granted is nil unless the request is waiting, since asked, for wanted bytes.
+	granted chan struct{}
+	wanted  int64
+	asked   time.Time
+
+	// abort interrupts the request's upload, and is nil outside it. The upload began at since, which
+	// moves on by the time that the request is kept waiting.
 	abort   func()
 	since   time.Time
-	waiting bool
 	evicted bool
 }
 
@@ -46,7 +57,7 @@ func (b *budget) setLimit(limit int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.limit = limit
-	b.wakeLocked()
+	b.grantLocked()
 }
 
 func (b *budget) usage() (used, limit int64) {
@@ -57,8 +68,8 @@ func (b *budget) usage() (used, limit int64) {
 
 // acquire adds n bytes to the lease, waiting a little for them if it must.
 func (b *budget) acquire(ctx context.Context, l *lease, n int64) error {
-	freed := b.tryAcquire(l, n)
-	if freed == nil {
+	granted := b.ask(l, n)
+	if granted == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.patience)
@@ -66,36 +77,76 @@ func (b *budget) acquire(ctx context.Context, l *lease, n int64) error {
 	// Senders turn slow with time alone, so look again even if nothing is freed.
 	recheck := time.NewTicker(b.grace / 4)
 	defer recheck.Stop()
-	for ; freed != nil; freed = b.tryAcquire(l, n) {
+	for {
 		select {
-		case <-freed:
+		case <-granted:
+			return nil
 		case <-recheck.C:
+			b.release(l, 0)
 		case <-ctx.Done():
-			_, limit := b.usage()
-			return unavailable("overloaded", fmt.Errorf("the writes in flight are at their memory limit of %s", sizeText(limit)))
+			return b.giveUp(l)
 		}
 	}
-	return nil
 }
 
-// tryAcquire returns nil on success, and otherwise a channel that says when to try again.
-func (b *budget) tryAcquire(l *lease, n int64) <-chan struct{} {
+// ask returns nil if the bytes are there at once, and otherwise a channel that closes when they are.
+func (b *budget) ask(l *lease, n int64) <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if l.place == nil {
-		l.place = b.leases.PushBack(l)
+		b.issued++
+		l.place, l.number = b.leases.PushBack(l), b.issued
 	}
-	l.waiting = b.used+n > b.limit && b.leases.Front() != l.place
-	if !l.waiting {
-		b.used += n
-		l.held += n
+	l.wanted = n
+	turn := b.turnLocked(l)
+	if turn == 0 && b.takeLocked(l) {
 		return nil
 	}
-	b.evictLocked(b.used + n - b.limit)
-	if b.freed == nil {
-		b.freed = make(chan struct{})
+	granted := make(chan struct{})
+	l.granted, l.asked = granted, time.Now()
+	b.waiters = slices.Insert(b.waiters, turn, l)
+	b.grantLocked()
+	return granted
+}
+
+// turnLocked returns the lease's place among the waiters.
+func (b *budget) turnLocked(l *lease) int {
+	return sort.Search(len(b.waiters), func(i int) bool { return b.waiters[i].number >= l.number })
+}
+
+func (b *budget) takeLocked(l *lease) bool {
+	if b.used+l.wanted > b.limit && b.leases.Front() != l.place {
+		return false
 	}
-	return b.freed
+	b.used += l.wanted
+	l.held += l.wanted
+	return true
+}
+
+// grantLocked serves the waiters in turn, and makes room for the first that it cannot serve.
+func (b *budget) grantLocked() {
+	for ; len(b.waiters) > 0; b.waiters = b.waiters[1:] {
+		l := b.waiters[0]
+		if !b.takeLocked(l) {
+			b.evictLocked(b.used + l.wanted - b.limit)
+			return
+		}
+		close(l.granted)
+		l.granted, l.since = nil, l.since.Add(time.Since(l.asked))
+	}
+}
+
+// giveUp returns nil if the memory came just in time.
+func (b *budget) giveUp(l *lease) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if l.granted == nil {
+		return nil
+	}
+	turn := b.turnLocked(l)
+	l.granted, b.waiters = nil, slices.Delete(b.waiters, turn, turn+1)
+	b.grantLocked()
+	return unavailable("overloaded", fmt.Errorf("the writes in flight are at their memory limit of %s", sizeText(b.limit)))
 }
 
 // evictLocked interrupts slow uploads, oldest first, until they cover the shortfall.
@@ -103,7 +154,7 @@ func (b *budget) evictLocked(shortfall int64) {
 	overdue := time.Now().Add(-b.grace)
 	for e := b.leases.Front(); e != nil && shortfall > 0; e = e.Next() {
 		l := e.Value.(*lease)
-		if !l.evicted && l.abort != nil && !l.waiting && l.since.Before(overdue) {
+		if !l.evicted && l.abort != nil && l.granted == nil && l.since.Before(overdue) {
 			l.evicted = true
 			l.abort()
 		}
@@ -133,7 +184,7 @@ func (b *budget) release(l *lease, n int64) {
 	defer b.mu.Unlock()
 	b.used -= n
 	l.held -= n
-	b.wakeLocked()
+	b.grantLocked()
 }
 
 // close returns all that the lease holds.
@@ -145,12 +196,5 @@ func (b *budget) close(l *lease) {
 	}
 	b.used -= l.held
 	*l = lease{}
-	b.wakeLocked()
-}
-
-func (b *budget) wakeLocked() {
-	if b.freed != nil {
-		close(b.freed)
-		b.freed = nil
-	}
+	b.grantLocked()
 }

@@ -66,3 +66,31 @@ func TestOnlyAsManySlowUploadsAreEvictedAsNeeded(t *testing.T) {
 		require.GreaterOrEqual(t, time.Since(start), defaultGrace)
 	})
 }
+
+func TestNewcomersDoNotOvertakeAWaitingRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(100)
+		var busy, large, small lease
+		require.NoError(t, b.acquire(t.Context(), &busy, 60))
+		forLarge, forSmall := b.ask(&large, 50), b.ask(&small, 10)
+		require.NotNil(t, forSmall, "it would fit")
+		b.release(&busy, 20)
+		<-forLarge
+		<-forSmall
+	})
+}
+
+func TestWaitingForMemoryDoesNotMakeASenderSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(100)
+		var busy, patient, late lease
+		require.NoError(t, b.acquire(t.Context(), &busy, 100))
+		b.beginUpload(&patient, func() {})
+		b.ask(&patient, 80)
+		b.ask(&late, 80)
+		time.Sleep(2 * defaultGrace)
+		b.close(&busy)
+		require.EqualValues(t, 80, patient.held)
+		require.False(t, b.endUpload(&patient))
+	})
+}
