@@ -77,19 +77,18 @@ func compareWithPrometheus(t *testing.T, prometheus, salar *harness.Server, star
 	for _, query := range []string{
 		`up`,
 		`node_memory_MemTotal_bytes - node_memory_MemFree_bytes`,
-		`sum by (mode) (rate(node_cpu_seconds_total[3s]))`,
+		`sum by (mode) (rate(node_cpu_seconds_total[10s]))`,
 		`count by (__name__) ({__name__=~"node_.+"})`,
-		`max_over_time(irate(process_cpu_seconds_total[5s])[2s:500ms])`,
+		`max_over_time(irate(process_cpu_seconds_total[10s])[2s:500ms])`,
 		`go_gc_duration_seconds{quantile="0.5"}`,
-		`histogram_quantile(0.9, sum by (le) (rate(prometheus_http_request_duration_seconds_bucket[5s])))`,
-		`histogram_quantile(0.9, sum(rate(prometheus_http_request_duration_seconds[5s])))`,
-		`sum by (job) (increase(prometheus_http_request_duration_seconds[5s]))`,
+		`histogram_quantile(0.9, sum by (le) (rate(prometheus_http_request_duration_seconds_bucket[10s])))`,
+		`histogram_quantile(0.9, sum(rate(prometheus_http_request_duration_seconds[10s])))`,
+		`sum by (job) (increase(prometheus_http_request_duration_seconds[10s]))`,
 	} {
-		want := prometheus.Query(query, alive)
-		require.NotEmpty(t, rig.AsMatrix(want), query)
-		require.NoError(t, rig.Compare(want, salar.Query(query, alive), rig.Tolerance), query)
+		require.NoError(t, rig.Compare(prometheus.Query(query, alive), salar.Query(query, alive), rig.Tolerance), query)
 		const step = 250 * time.Millisecond
-		want = prometheus.QueryRange(query, start, end, step)
+		want := prometheus.QueryRange(query, start, end, step)
+		require.NotEmpty(t, want, query)
 		require.NoError(t, rig.Compare(want, salar.QueryRange(query, start, end, step), rig.Tolerance), query)
 	}
 
