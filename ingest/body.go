@@ -61,7 +61,7 @@ func (q *Request) Read(src Source) ([]byte, error) {
 }
 
 func (q *Request) upload(src Source) (*buffer, error) {
-	if err := q.checkSize(src.Length); err != nil {
+	if err := q.CheckSize(src.Length); err != nil {
 		return nil, err
 	}
 	expected := q.Options.MaxBodyBytes
@@ -69,7 +69,7 @@ func (q *Request) upload(src Source) (*buffer, error) {
 		expected = src.Length
 	}
 	q.receiver.budget.beginUpload(&q.lease, src.Abort)
-	body, err := q.readAll(src, min(expected, firstRead), expected)
+	body, err := q.readAll(src, min(expected, firstRead-1), expected)
 	if q.receiver.budget.endUpload(&q.lease) {
 		return nil, unavailable("slow_sender", ErrSlowSender)
 	}
@@ -95,13 +95,14 @@ func (q *Request) readAll(r io.Reader, size, most int64) (*buffer, error) {
 		case errors.Is(err, io.EOF):
 			return b, nil
 		case err == nil && len(b.bytes) == cap(b.bytes):
-			b, err = q.grow(b, min(filled*growth, most)+1)
+			b, err = q.grow(b, min(filled*growth, most+1))
 		}
 	}
 	return nil, err
 }
 
-func (q *Request) checkSize(size int64) error {
+// CheckSize applies the limit on the body to any form that the body takes.
+func (q *Request) CheckSize(size int64) error {
 	if size > q.Options.MaxBodyBytes {
 		return bodyTooLarge(q.Options.MaxBodyBytes)
 	}

@@ -62,7 +62,7 @@ func (q *Request) unsnappy(packed []byte) (*buffer, error) {
 		return nil, s2.ErrCorrupt
 	}
 	size := int64(claimed)
-	if err := q.checkSize(size); err != nil {
+	if err := q.CheckSize(size); err != nil {
 		return nil, err
 	}
 	if size > maxSnappyRatio*int64(len(packed)) {
@@ -88,7 +88,7 @@ func (q *Request) gunzip(packed []byte) (*buffer, error) {
 	if size > maxGzipRatio*int64(len(packed)) {
 		size = 0
 	}
-	if err := q.checkSize(size); err != nil {
+	if err := q.CheckSize(size); err != nil {
 		return nil, err
 	}
 	return q.readAll(reader, size, q.Options.MaxBodyBytes)
@@ -125,7 +125,7 @@ func (q *Request) unzstd(packed []byte) (*buffer, error) {
 		switch {
 		case err == nil:
 			b.bytes = append(b.bytes, plain...) // Moves nothing unless the decoder did.
-			return b, q.checkSize(int64(len(plain)))
+			return b, q.CheckSize(int64(len(plain)))
 		case !cramped:
 			return nil, err
 		case room >= limit+zstdBlock:

@@ -73,7 +73,7 @@ func (d *decoder) decode(q *ingest.Request, body []byte, now time.Time) (report,
 
 // parse checks the whole body's structure before any of it is stored.
 func (d *decoder) parse(q *ingest.Request, body []byte) ([]*fastjson.Value, error) {
-	if err := q.ReserveJSON(body, ingest.JSONCost{PerByte: 1, PerValue: 192}); err != nil {
+	if err := reserveTree(q, body); err != nil {
 		return nil, err
 	}
 	root, err := d.parser.ParseBytes(body)

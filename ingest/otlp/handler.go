@@ -2,13 +2,11 @@
 package otlp
 
 import (
-	"fmt"
 	"mime"
 	"net/http"
 	"strings"
 	"sync"
 
-	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/pdata/pmetric/pmetricotlp"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -24,11 +22,12 @@ const (
 // service is what the two transports share.
 type service struct {
 	receiver *ingest.Receiver
+	schema   jsonSchema
 	decoders sync.Pool
 }
 
 func newService(receiver *ingest.Receiver) *service {
-	return &service{receiver: receiver, decoders: sync.Pool{New: func() any { return new(decoder) }}}
+	return &service{receiver: receiver, schema: requestSchema(), decoders: sync.Pool{New: func() any { return new(decoder) }}}
 }
 
 // export stores the protobuf request that read returns.
@@ -68,7 +67,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if err != nil || media == protobufType {
 			return body, err
 		}
-		return fromJSON(q, body)
+		return fromJSON(q, s.schema, body)
 	})
 	if media != jsonType {
 		media = protobufType
@@ -79,18 +78,6 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", media)
 	}
 	_, _ = w.Write(marshalReply(response, err, media)) // A sender that has left needs no answer.
-}
-
-func fromJSON(q *ingest.Request, body []byte) ([]byte, error) {
-	// The strings are copied twice: into the tree, and into the protobuf.
-	if err := q.ReserveJSON(body, ingest.JSONCost{PerByte: 2, PerValue: 16, PerObject: 128}); err != nil {
-		return nil, err
-	}
-	metrics, err := new(pmetric.JSONUnmarshaler).UnmarshalMetrics(body)
-	if err != nil {
-		return nil, fmt.Errorf("malformed OTLP JSON: %.500s", err.Error())
-	}
-	return new(pmetric.ProtoMarshaler).MarshalMetrics(metrics)
 }
 
 // marshalReply cannot fail, since the replies hold only numbers and valid text.

@@ -80,14 +80,34 @@ func TestJSON(t *testing.T) {
 	s.Receiver.SetOptions(ingest.Options{MaxBodyBytes: 4 << 20})
 	for want, bad := range map[string][]byte{
 		"malformed OTLP JSON": body(`{`),
-		"256 levels":          body(`{"attributes": [{"value": ` + strings.Repeat(`{"arrayValue": {"values": [`, 100_000)),
-		"limit of 16 MiB":     body(strings.Repeat("{},", 1<<20) + "{}"),
+		"text follows":        append(body(``), "x"...),
+		`field \"asInt\"`:     body(`{"asInt": 1.5}`),
+		"128 objects":         body(`{"attributes": [{"value": ` + strings.Repeat(`{"arrayValue": {"values": [`, 100_000)),
+		"but found ,":         body(`{"attributes": [{"value": {` + strings.Repeat(`"arrayValue":,"values":,,`, 100_000)),
+		"limit of 4.0 MiB": []byte(`{"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"histogram": {"dataPoints": [{"bucketCounts": [` +
+			strings.Repeat("1,", 1<<20)),
 	} {
 		w := s.Post(jsonType, "", bad)
 		require.Equal(t, 4, w.Code/100)
 		require.Equal(t, jsonType, w.Header().Get("Content-Type"))
 		require.Contains(t, w.Body.String(), want)
 	}
+}
+
+func TestJSONSpellings(t *testing.T) {
+	s := newSender(t)
+	for _, empty := range []string{"", "{}", " {\"resourceMetrics\": null} \n"} {
+		require.Equal(t, "{}", s.Post(jsonType, "", []byte(empty)).Body.String())
+	}
+	w := s.Post(jsonType, "", []byte(`{"resource_metrics": [{"resource": null, "scope_metrics": [{"metrics": [{
+		"exponentialHistogram": {"aggregation_temporality": "AGGREGATION_TEMPORALITY_CUMULATIVE", "dataPoints": [{
+			"timeUnixNano": "1700000000000000000", "count": 1, "zeroCount": "1", "zeroThreshold": 5e-1, "min": "-Infinity", "max": 0,
+			"future": {"a": [1, {"b": "]"}]}, "attributes": [{"value": {"stringValue": "\u00e9"}, "key": "a"}]}]},
+		"name": "e"}]}]}]}`))
+	require.Equal(t, "{}", w.Body.String())
+	stored := s.Read()
+	require.Equal(t, map[string]string{`e{a="é"}`: "0", `e:min{a="é"}`: "-Inf", `e:max{a="é"}`: "0"}, stored.Values())
+	require.Equal(t, 0.5, stored[`e{a="é"}`].Samples[0].H.ToFloat().ZeroThreshold)
 }
 
 func TestFailuresComeAsStatusMessages(t *testing.T) {
