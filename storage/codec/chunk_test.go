@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -200,4 +201,13 @@ func TestLoneHistogramsAndExemplars(t *testing.T) {
 		clear(encoded)
 		require.Empty(t, cmp.Diff(e, read, bitForBit, cmp.Comparer(labels.Equal)))
 	}
+}
+
+// The example of docs/format-chunks.md, which also holds the stored format still.
+func TestDocumentedExample(t *testing.T) {
+	s := &Samples{V: []float64{20.5, 20.7, 20.9, 21.1, 21.3}}
+	for i := range int64(5) {
+		s.T = append(s.T, 1709287200000+i*15000)
+	}
+	require.Equal(t, "01 80 aa d3 cb df 31 05 98 75 21 21 04 9a 03", fmt.Sprintf("% x", roundTrip(t, s)))
 }
