@@ -140,20 +140,30 @@ func sampleColumns(names []model.LabelName) []string {
 	return append(columns, own...)
 }
 
+// tabulateNRQL keeps the rows as they are, but gives each facet a column under its own name.
 func tabulateNRQL(data json.RawMessage) (*answerTable, error) {
 	var reply struct {
 		Results  []map[string]json.RawMessage
-		Metadata struct{ Columns, Messages []string }
+		Metadata struct{ Columns, Facets, Messages []string }
 	}
 	if err := json.Unmarshal(data, &reply); err != nil {
 		return nil, err
 	}
-	columns := reply.Metadata.Columns
+	keys, facets := reply.Metadata.Columns, reply.Metadata.Facets
+	columns, facetAt := keys, -1
+	if i := slices.Index(keys, "facet"); i >= 0 && len(facets) > 0 {
+		columns, facetAt = slices.Concat(keys[:i], facets, keys[i+1:]), i
+	}
 	rows := func(yield func([]cell) bool) {
-		row := make([]cell, len(columns))
+		var row []cell
 		for _, result := range reply.Results {
-			for i, column := range columns {
-				row[i] = jsonCell(result[column])
+			row = row[:0]
+			for i, key := range keys {
+				if i == facetAt && len(facets) > 1 {
+					row = append(row, facetCells(result[key], len(facets))...)
+				} else {
+					row = append(row, jsonCell(result[key]))
+				}
 			}
 			if !yield(row) {
 				return
@@ -161,6 +171,17 @@ func tabulateNRQL(data json.RawMessage) (*answerTable, error) {
 		}
 	}
 	return &answerTable{columns: columns, rows: rows, empty: len(reply.Results) == 0, notes: reply.Metadata.Messages}, nil
+}
+
+// facetCells spreads the list of a row's facets over n cells.
+func facetCells(list json.RawMessage, n int) []cell {
+	var values []json.RawMessage
+	_ = json.Unmarshal(list, &values) // What is missing shows as empty.
+	cells := make([]cell, n)
+	for i := range min(n, len(values)) {
+		cells[i] = jsonCell(values[i])
+	}
+	return cells
 }
 
 // jsonCell shows a string without its quotes, null as nothing, and anything else as it came.

@@ -117,6 +117,8 @@ e                        timestamp             value
 		{[]string{"-", "-o", "csv", "--time", "2025-03-01"}, "\ntimestamp,value\n2025-03-01T00:00:00Z,2\n"},
 		{[]string{`"=x"`, "-o", "csv", "--time", "0.5"}, "\ntimestamp,value\n1970-01-01T00:00:00.5Z,'=x\n"},
 		{[]string{"SELECT min(m) AS low, max(m) AS high FROM Metric SINCE 1 hour ago", "-o", "csv", "--time", queriedAt}, "\nlow,high\n-2.5,4\n"},
+		{[]string{"SELECT max(m) AS high FROM Metric FACET job", "-o", "csv", "--time", queriedAt}, "\njob,high\ndb,4\napi,1\n"},
+		{[]string{"SELECT min(odd) AS low FROM Metric FACET b, c", "-o", "csv", "--time", queriedAt}, "\nb,c,low\n'+1,'-1,0\n"},
 	} {
 		stdout, stderr, code := runQuery(t, url, tc.args...)
 		require.Equal(t, []any{tc.want[1:], "", 0}, []any{stdout, stderr, code}, tc.args)
