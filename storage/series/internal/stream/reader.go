@@ -20,138 +20,170 @@ func (set *Set) Blocks() Blocks { return Blocks{set.blocks} }
 
 // Reader decodes streams, reusing its memory.
 type Reader struct {
-	chain []*block
-	bytes []byte
+	// state is the stream as it was at the place reached; its tail is not used.
+	state  Stream
+	blocks Blocks
+	// window[start:end] holds bytes that are still to be read. A word's room is left before start.
+	window     []byte
+	start, end int
+	// step is how many blocks the next refill takes. It starts small, since many reads stop early.
+	step int
 }
 
 // Samples appends the stream's samples from mint to maxt, in the order of their arrival.
 func (r *Reader) Samples(dst *codec.Samples, s *Stream, blocks Blocks, mint, maxt int64) error {
-	if s.flags&hasSamples == 0 || s.Ordered() && s.t < mint {
+	stop := int64(math.MinInt64)
+	if s.Ordered() {
+		stop = mint
+	}
+	if s.flags&hasSamples == 0 || s.t < stop {
 		return nil
 	}
-	return decode(r.gather(s, blocks), dst, nil, mint, maxt)
+	first := dst.Len()
+	r.open(s, blocks)
+	err := r.samples(dst, stop, mint, maxt)
+	dst.Pad()
+	added := dst.Slice(first, dst.Len())
+	slices.Reverse(added.T)
+	slices.Reverse(added.V)
+	slices.Reverse(added.ST)
+	slices.Reverse(added.H)
+	return err
 }
 
-// Exemplars appends the stream's exemplars from mint to maxt, in the order of their arrival.
+func (r *Reader) samples(dst *codec.Samples, stop, mint, maxt int64) error {
+	s := &r.state
+	t, value := s.t, s.value
+	for count, change := int(s.repeats), int64(0); ; {
+		if count > 0 {
+			v, interval := unscaled(value, s.scale), int64(s.interval)
+			for ; count > 0 && t >= stop; count, t = count-1, t-interval {
+				switch {
+				case t < mint || t > maxt:
+				case s.st == 0:
+					dst.T, dst.V = append(dst.T, t), append(dst.V, v)
+				default:
+					dst.Append(codec.Sample{T: t, ST: s.st, V: v})
+				}
+			}
+			if value -= change; count > 0 {
+				return nil
+			}
+		}
+		if r.end-r.start < 8 && !r.refill(8) && r.end == r.start {
+			return nil
+		}
+		switch token := r.token(); {
+		case token&1 == 0:
+			count, change = 1, unzigzag(token>>1)
+		case token&7 == tagRepeat:
+			count, change = int(token>>shortTagBits), 0
+		case token&7 == tagInterval:
+			s.interval -= int32(unzigzag(token >> shortTagBits))
+		case token&7 == tagJump:
+			t -= unzigzag(token >> shortTagBits)
+		case token&31 == tagStart:
+			s.st -= unzigzag(token >> longTagBits)
+		case token&31 == tagScale:
+			s.scale, value = uint8(token>>longTagBits), int64(binary.LittleEndian.Uint64(r.payload(token)))
+		case token&31 == tagExemplar:
+			r.payload(token)
+		case t < stop:
+			return nil
+		default:
+			if encoded := r.payload(token); mint <= t && t <= maxt {
+				h, _, err := codec.ReadHistogram(encoded)
+				if err != nil {
+					return err
+				}
+				dst.Append(codec.Sample{T: t, ST: s.st, H: h})
+			}
+			t -= int64(s.interval)
+		}
+	}
+}
+
+// Exemplars appends the stream's exemplars from mint to maxt, the last to arrive first.
 func (r *Reader) Exemplars(dst *[]exemplar.Exemplar, s *Stream, blocks Blocks, mint, maxt int64) error {
 	if !s.HasExemplars() {
 		return nil
 	}
-	return decode(r.gather(s, blocks), nil, dst, mint, maxt)
-}
-
-// gather returns the stream's tokens in one piece, with room behind them for a whole word.
-func (r *Reader) gather(s *Stream, blocks Blocks) []byte {
-	r.chain = r.chain[:0]
-	for i := s.previous; i != 0; {
-		b := blocks.array.At(i)
-		r.chain, i = append(r.chain, b), b.previous
-	}
-	size := len(r.chain) * tailSize
-	r.bytes = slices.Grow(r.bytes[:0], size+tailSize+16)[:size]
-	for i, b := range r.chain {
-		*(*[tailSize]byte)(r.bytes[size-(i+1)*tailSize:]) = b.bytes
-	}
-	r.bytes = append(r.bytes, s.tail[:s.used]...)
-	if s.repeats > 0 {
-		word, n := pack(uint64(s.repeats)<<shortTagBits | tagRepeat)
-		r.bytes = binary.LittleEndian.AppendUint64(r.bytes, word)[:len(r.bytes)+int(n)]
-	}
-	return r.bytes
-}
-
-// cursor is the state that tokens change.
-type cursor struct {
-	t, st, interval, value int64
-	scale                  uint8
-}
-
-func (c *cursor) float() float64 {
-	switch c.scale {
-	case 0:
-		return float64(c.value)
-	case rawScale:
-		return math.Float64frombits(uint64(c.value))
-	}
-	return float64(c.value) / powersOfTen[c.scale]
-}
-
-// decode appends to samples or to exemplars, whichever is not nil.
-func decode(data []byte, samples *codec.Samples, exemplars *[]exemplar.Exemplar, mint, maxt int64) error {
-	var c cursor
-	for at := 0; at < len(data); {
-		word := binary.LittleEndian.Uint64(data[at : at+8])
-		size := bits.TrailingZeros64(word)&7 + 1
-		token := word << ((64 - 8*size) & 63) >> ((64 - 7*size) & 63)
-		at += size
-
-		count := 1
-		switch {
-		case token&1 == 0:
-			c.value += unzigzag(token >> 1)
-		case token&7 == tagRepeat:
-			count = int(token >> shortTagBits)
-		case token&7 == tagInterval:
-			c.interval += unzigzag(token >> shortTagBits)
-			continue
-		case token&7 == tagJump:
-			c.t += unzigzag(token >> shortTagBits)
-			continue
-		default:
-			n, err := c.rare(token, data[at:], samples, exemplars, mint, maxt)
+	for r.open(s, blocks); r.refill(8) || r.end > r.start; {
+		switch token := r.token(); token & 31 {
+		case tagScale, tagHistogram:
+			r.payload(token)
+		case tagExemplar:
+			e, _, err := codec.ReadExemplar(r.payload(token))
 			if err != nil {
 				return err
 			}
-			at += n
-			continue
-		}
-		if samples == nil {
-			continue
-		}
-		for v := c.float(); count > 0; count-- {
-			switch c.t += c.interval; {
-			case c.t < mint || c.t > maxt:
-			case c.st == 0:
-				samples.T, samples.V = append(samples.T, c.t), append(samples.V, v)
-			default:
-				samples.Append(codec.Sample{T: c.t, ST: c.st, V: v})
+			if mint <= e.Ts && e.Ts <= maxt {
+				*dst = append(*dst, e)
 			}
 		}
-	}
-	if samples != nil {
-		samples.Pad()
 	}
 	return nil
 }
 
-// rare handles a token with a long tag, and returns how many of the bytes after it are its own.
-func (c *cursor) rare(token uint64, rest []byte, samples *codec.Samples, exemplars *[]exemplar.Exemplar, mint, maxt int64) (int, error) {
-	operand := token >> longTagBits
-	switch token % (1 << longTagBits) {
-	case tagStart:
-		c.st += unzigzag(operand)
-		return 0, nil
-	case tagScale:
-		c.scale, c.value = uint8(operand), int64(binary.LittleEndian.Uint64(rest))
-		return 8, nil
-	case tagHistogram:
-		if c.t += c.interval; samples != nil && mint <= c.t && c.t <= maxt {
-			h, _, err := codec.ReadHistogram(rest[:operand])
-			if err != nil {
-				return 0, err
-			}
-			samples.Append(codec.Sample{T: c.t, ST: c.st, H: h})
-		}
-	case tagExemplar:
-		if exemplars != nil {
-			e, _, err := codec.ReadExemplar(rest[:operand])
-			if err != nil {
-				return 0, err
-			}
-			if mint <= e.Ts && e.Ts <= maxt {
-				*exemplars = append(*exemplars, e)
-			}
-		}
+const maxStep = 64
+
+func (r *Reader) open(s *Stream, blocks Blocks) {
+	if r.window == nil {
+		r.window = make([]byte, 2*maxStep*tailSize)
 	}
-	return int(operand), nil
+	r.state, r.blocks, r.step = *s, blocks, 1
+	r.start, r.end = len(r.window)-int(s.used), len(r.window)
+	copy(r.window[r.start:], s.tail[:])
+}
+
+// refill brings in older blocks, and reports whether the window then holds need bytes.
+func (r *Reader) refill(need int) bool {
+	held := r.end - r.start
+	if held >= need || r.state.previous == 0 {
+		return held >= need
+	}
+	count := max(r.step, (need-held+tailSize-1)/tailSize)
+	r.step = min(2*r.step, maxStep)
+	if room := 8 + count*tailSize; r.start < room {
+		unread := r.window[r.start:r.end]
+		if len(r.window) < room+held {
+			r.window = make([]byte, 2*(room+held))
+		}
+		r.start, r.end = len(r.window)-held, len(r.window)
+		copy(r.window[r.start:], unread)
+	}
+	for ; count > 0 && r.state.previous != 0; count-- {
+		b := r.blocks.array.At(r.state.previous)
+		r.start -= tailSize
+		*(*[tailSize]byte)(r.window[r.start:]), r.state.previous = b.bytes, b.previous
+	}
+	return r.end-r.start >= need
+}
+
+func (r *Reader) token() uint64 {
+	word := binary.LittleEndian.Uint64(r.window[r.end-8:])
+	size := bits.LeadingZeros64(word|1)&7 + 1
+	r.end -= size
+	return word << (size & 63) >> ((64 - 7*size) & 63)
+}
+
+// payload returns the bytes that belong to a token, which are valid until the next refill.
+func (r *Reader) payload(token uint64) []byte {
+	size := int(token >> longTagBits)
+	if token&31 == tagScale {
+		size = 8
+	}
+	r.refill(size)
+	r.end -= size
+	return r.window[r.end:][:size]
+}
+
+func unscaled(value int64, scale uint8) float64 {
+	switch scale {
+	case 0:
+		return float64(value)
+	case rawScale:
+		return math.Float64frombits(uint64(value))
+	}
+	return float64(value) / powersOfTen[scale]
 }

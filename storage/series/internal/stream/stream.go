@@ -11,17 +11,18 @@ import (
 	"github.com/salar/salar/storage/series/internal/offheap"
 )
 
-// A stream is a run of tokens of up to 56 bits. Each takes from one to eight bytes, and its
-// trailing zero bits say how many, so that reading it needs no loop. Its low bits are its tag.
+// A stream is a run of tokens of up to 56 bits, each a change of state. It is read backwards from
+// the present state, so a query of the last minutes stops early. A token takes from one to eight
+// bytes, and the leading zeros of its last byte say how many. Its low bits are its tag.
 const (
 	// Any even token is a sample, one interval after the last, whose scaled value has changed by the rest.
 	tagRepeat    = 1  // so many samples, with the same interval and value
 	tagInterval  = 3  // the interval changes
 	tagJump      = 5  // time moves by more than an interval can hold
 	tagStart     = 7  // the start timestamp changes
-	tagScale     = 15 // a new scale, followed by eight bytes of the value in it
-	tagHistogram = 23 // a sample, followed by so many bytes of histogram
-	tagExemplar  = 31 // followed by so many bytes of exemplar
+	tagScale     = 15 // the scale before, behind eight bytes of the value before
+	tagHistogram = 23 // a sample, behind so many bytes of histogram
+	tagExemplar  = 31 // behind so many bytes of exemplar
 
 	shortTagBits = 3
 	longTagBits  = 5
@@ -137,16 +138,14 @@ func (set *Set) AppendFloat(series uint32, t, st int64, v float64) {
 // AppendHistogram adds a sample in the form of codec.AppendHistogram.
 func (set *Set) AppendHistogram(series uint32, t, st int64, encoded []byte) {
 	s := set.advance(series, t, st)
-	set.put(s, uint64(len(encoded))<<longTagBits|tagHistogram)
-	set.write(s, encoded)
+	set.putWith(s, encoded, uint64(len(encoded))<<longTagBits|tagHistogram)
 }
 
 // AppendExemplar adds an exemplar in the form of codec.AppendExemplar.
 func (set *Set) AppendExemplar(series uint32, t int64, encoded []byte) {
 	s := set.touch(series, t)
 	s.flags |= hasExemplars
-	set.put(s, uint64(len(encoded))<<longTagBits|tagExemplar)
-	set.write(s, encoded)
+	set.putWith(s, encoded, uint64(len(encoded))<<longTagBits|tagExemplar)
 }
 
 func (set *Set) touch(series uint32, t int64) *Stream {
@@ -187,6 +186,9 @@ func (set *Set) advance(series uint32, t, st int64) *Stream {
 
 // rescale makes v the stream's value, at the smallest scale that holds it.
 func (set *Set) rescale(s *Stream, v float64) {
+	var before [8]byte
+	binary.LittleEndian.PutUint64(before[:], uint64(s.value))
+	set.putWith(s, before[:], uint64(s.scale)<<longTagBits|tagScale)
 	s.scale, s.value = rawScale, int64(math.Float64bits(v))
 	for scale := range uint8(maxScale + 1) {
 		if value, ok := scaled(v, scale); ok {
@@ -194,10 +196,6 @@ func (set *Set) rescale(s *Stream, v float64) {
 			break
 		}
 	}
-	set.put(s, uint64(s.scale)<<longTagBits|tagScale)
-	var value [8]byte
-	binary.LittleEndian.PutUint64(value[:], uint64(s.value))
-	set.write(s, value[:])
 }
 
 // scaled returns v as an integer at the scale, and whether unscaled gives the same bits back.
@@ -214,9 +212,8 @@ func scaled(v float64, scale uint8) (int64, bool) {
 
 // put writes a token, after the repeats that came before it.
 func (set *Set) put(s *Stream, token uint64) {
-	if repeats := s.repeats; repeats > 0 {
-		s.repeats = 0
-		set.put(s, uint64(repeats)<<shortTagBits|tagRepeat)
+	if s.repeats > 0 {
+		set.putRepeats(s)
 	}
 	word, size := pack(token)
 	if s.used < tailSize-8 {
@@ -238,10 +235,20 @@ func (set *Set) put(s *Stream, token uint64) {
 
 func pack(token uint64) (word uint64, size uint8) {
 	size = uint8(bits.Len64(token|1)+6) / 7
-	return (token<<1 | 1) << (size - 1), size
+	return token | 1<<(7*size&63), size
 }
 
-func (set *Set) write(s *Stream, data []byte) {
+func (set *Set) putRepeats(s *Stream) {
+	repeats := s.repeats
+	s.repeats = 0
+	set.put(s, uint64(repeats)<<shortTagBits|tagRepeat)
+}
+
+// putWith writes a token behind the bytes that belong to it.
+func (set *Set) putWith(s *Stream, data []byte, token uint64) {
+	if s.repeats > 0 {
+		set.putRepeats(s)
+	}
 	for len(data) > 0 {
 		n := copy(s.tail[s.used:], data)
 		data = data[n:]
@@ -249,6 +256,7 @@ func (set *Set) write(s *Stream, data []byte) {
 			set.spill(s)
 		}
 	}
+	set.put(s, token)
 }
 
 // spill moves a full tail to the end of the blocks, so that writes to them are sequential.
