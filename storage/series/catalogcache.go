@@ -194,9 +194,7 @@ func (s *Store) catalogsOf(ctx context.Context, tenant, metric string, days []ro
 func (s *Store) metricsOn(ctx context.Context, f *filter, days []rowkey.Day) ([]string, error) {
 	names := f.metrics
 	if names == nil {
-		entries, err := s.catalogs.get(cacheKey{tenant: f.query.Tenant, names: true}, days, func(missing []rowkey.Day, into map[rowkey.Day]*cacheEntry) error {
-			return s.loadMetricNames(ctx, f.query.Tenant, missing, into)
-		})
+		entries, err := s.namesOn(ctx, f.query.Tenant, days)
 		if err != nil {
 			return nil, err
 		}

@@ -23,6 +23,9 @@ type tenantCensus struct {
 	series   int
 	byMetric map[string]*int
 	refused  map[string]int
+	// version counts the changes to byMetric's keys, each of which drops the listings.
+	version  uint64
+	listings []nameListing
 }
 
 // maxOffenders bounds the metrics whose refusals are counted by name.
@@ -49,6 +52,7 @@ func (c *census) enrol(tenant, metric string, limits *Limits) error {
 	if count == nil {
 		count = new(int)
 		t.byMetric[strings.Clone(metric)] = count
+		t.metricsChanged()
 	}
 	*count++
 	t.series++
@@ -105,6 +109,7 @@ func (c *census) discharge(tenant, metric string) {
 	count := t.byMetric[metric]
 	if *count--; *count == 0 {
 		delete(t.byMetric, metric)
+		t.metricsChanged()
 	}
 	t.series--
 	c.series.Add(-1)

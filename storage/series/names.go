@@ -1,0 +1,100 @@
+package series
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/salar/salar/rowkey"
+)
+
+// maxListings is how many ranges of days a tenant's metric names are remembered for.
+const maxListings = 4
+
+// nameListing is the names in a tenant's head and in some days of its catalog. It holds until a
+// metric enters or leaves the head, or one of the days' entries is replaced.
+type nameListing struct {
+	entries []*cacheEntry
+	names   []string
+}
+
+// MetricNames returns a sorted list that holds the name of every metric on the days from mint to
+// maxt, and those of the active metrics whatever their days. It is shared and must not be changed.
+// Unlike LabelValues, it usually costs the same however many metrics there are.
+func (s *Store) MetricNames(ctx context.Context, tenant string, mint, maxt int64) ([]string, error) {
+	q := Query{Tenant: tenant, Min: mint, Max: maxt}
+	if !q.clamp() {
+		return nil, nil
+	}
+	stored := func() ([]*cacheEntry, error) {
+		first, last := q.days()
+		return s.namesOn(ctx, tenant, dayNumbers(daysBetween(s.directory.days(tenant), first, last)))
+	}
+	// The head comes first, so that a flush in between hides nothing.
+	listings := s.census.listings(tenant)
+	entries, err := stored()
+	if err != nil {
+		return nil, err
+	}
+	for _, known := range listings {
+		if slices.Equal(known.entries, entries) {
+			return known.names, nil
+		}
+	}
+	names, version := s.census.metrics(tenant)
+	if entries, err = stored(); err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		for _, name := range e.names {
+			names[name.Value()] = struct{}{}
+		}
+	}
+	maps.DeleteFunc(names, func(name string, _ struct{}) bool {
+		_, hidden := SplitHiddenName(name)
+		return hidden || name == ""
+	})
+	listing := nameListing{entries, names.sorted()}
+	s.census.remember(tenant, version, listing)
+	return listing.names, nil
+}
+
+// namesOn returns the entries that list each day's metrics.
+func (s *Store) namesOn(ctx context.Context, tenant string, days []rowkey.Day) ([]*cacheEntry, error) {
+	return s.catalogs.get(cacheKey{tenant: tenant, names: true}, days, func(missing []rowkey.Day, into map[rowkey.Day]*cacheEntry) error {
+		return s.loadMetricNames(ctx, tenant, missing, into)
+	})
+}
+
+func (t *tenantCensus) metricsChanged() { t.version, t.listings = t.version+1, nil }
+
+func (c *census) listings(tenant string) []nameListing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.tenants[tenant]; t != nil {
+		return t.listings
+	}
+	return nil
+}
+
+// metrics returns the names of the tenant's active metrics, and the version of that set.
+func (c *census) metrics(tenant string) (names textSet, version uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	names = textSet{}
+	if t := c.tenants[tenant]; t != nil {
+		for name := range t.byMetric {
+			names[name] = struct{}{}
+		}
+		version = t.version
+	}
+	return names, version
+}
+
+func (c *census) remember(tenant string, version uint64, listing nameListing) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.tenants[tenant]; t != nil && t.version == version {
+		t.listings = append([]nameListing{listing}, t.listings[:min(len(t.listings), maxListings-1)]...)
+	}
+}
