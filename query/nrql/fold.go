@@ -82,7 +82,11 @@ func (c *tally) merge(other *tally) {
 }
 
 func (f *totals) add(p *points) error {
-	cells := f.prepare(p)[:len(p.spans)]
+	f.addTo(f.prepare(p)[:len(p.spans)], p)
+	return nil
+}
+
+func (f *totals) addTo(cells []tally, p *points) {
 	// What a counter counts is its increase; what a gauge counts is its points.
 	counts := p.role == series.Count || p.kind == counter && f.countOnly
 	switch {
@@ -92,7 +96,7 @@ func (f *totals) add(p *points) error {
 		}
 	case f.countOnly:
 		for k, span := range p.spans {
-			cells[k].count += float64(span.Hi - span.Lo)
+			cells[k].count += float64(span.Len())
 		}
 	case p.running:
 		for k, span := range p.spans {
@@ -105,11 +109,10 @@ func (f *totals) add(p *points) error {
 				total = total.Plus(v)
 			}
 			if cells[k].total = total; p.role == series.Whole {
-				cells[k].count += float64(span.Hi - span.Lo)
+				cells[k].count += float64(span.Len())
 			}
 		}
 	}
-	return nil
 }
 
 // extremes is the fold of max and, with its values negated, of min.
@@ -132,7 +135,7 @@ func (c *peak) merge(other *peak) {
 func (f *extremes) add(p *points) error {
 	cells, sign := f.prepare(p), f.sign
 	for k, span := range p.spans {
-		if span.Lo == span.Hi {
+		if span.Len() == 0 {
 			continue
 		}
 		highest := math.Inf(-1)
@@ -180,7 +183,7 @@ func (f *ends) add(p *points) error {
 		shared.text = strings.Clone(shared.text)
 	}
 	for k, span := range p.spans {
-		if span.Lo == span.Hi {
+		if span.Len() == 0 {
 			continue
 		}
 		i, sign := span.Hi-1, int64(1)
@@ -217,7 +220,7 @@ func (c *lastStep) merge(other *lastStep) {
 func (f *lastSteps) add(p *points) error {
 	cells := f.prepare(p)
 	for k, span := range p.spans {
-		if span.Lo == span.Hi {
+		if span.Len() == 0 {
 			continue
 		}
 		i := span.Hi - 1
@@ -259,7 +262,7 @@ func (c *regression) slope() float64 { return c.tv / c.tt }
 func (f *regressions) add(p *points) error {
 	cells := f.prepare(p)
 	for k, span := range p.spans {
-		if span.Lo == span.Hi {
+		if span.Len() == 0 {
 			continue
 		}
 		times, values := p.T[span.Lo:span.Hi], p.V[span.Lo:span.Hi]

@@ -51,7 +51,7 @@ func (f *sets) add(p *points) error {
 	}
 	for k, span := range p.spans {
 		switch {
-		case span.Lo == span.Hi:
+		case span.Len() == 0:
 		case shared[0].kind != nullValue:
 			for _, v := range shared {
 				p.grown += cells[k].insert(v)

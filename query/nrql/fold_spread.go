@@ -115,7 +115,7 @@ func (f *spread) addNative(p *points) (err error) {
 		p.grown += 8 * int64(len(p.spans))
 	}
 	for k, span := range p.spans {
-		if span.Lo == span.Hi {
+		if span.Len() == 0 {
 			continue
 		}
 		before := 0

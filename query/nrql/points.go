@@ -51,7 +51,7 @@ func (p *points) sum(span scan.Span) float64 {
 	switch {
 	case p.running:
 		return p.V[span.Hi] - p.V[span.Lo]
-	case span.Hi-span.Lo == 1:
+	case span.Len() == 1:
 		return p.V[span.Lo]
 	}
 	return scan.SumOf(p.V[span.Lo:span.Hi]).Value()
