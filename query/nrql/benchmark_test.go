@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/stretchr/testify/require"
 
@@ -22,6 +23,7 @@ import (
 func BenchmarkTwins(b *testing.B) {
 	store, executor := seriestest.New(b), scan.NewExecutor(scan.Options{})
 	fleet(b, store, 250, 6*240)
+	histograms(b, store, 50, 6*240)
 	bystanders(b, store)
 	require.NoError(b, store.Flush(b.Context()))
 	bystanders(b, store)
@@ -37,6 +39,8 @@ func BenchmarkTwins(b *testing.B) {
 		{"max", "max(load) FROM Metric TIMESERIES 1 minute", "max(max_over_time(load[1m]))", time.Minute},
 		{"top", "max(load) FROM Metric FACET instance", "topk(10, max by (instance) (max_over_time(load[6h])))", 0},
 		{"percentile", "percentile(load, 95) FROM Metric FACET instance, mode LIMIT MAX", "quantile_over_time(0.95, load[6h])", 0},
+		{"classic", "percentile(wait, 99) FROM Metric TIMESERIES 5 minutes", "histogram_quantile(0.99, sum by (le) (rate(wait_bucket[5m])))", 5 * time.Minute},
+		{"native", "percentile(size, 99) FROM Metric TIMESERIES 5 minutes", "histogram_quantile(0.99, sum(rate(size[5m])))", 5 * time.Minute},
 		{
 			"target", "rate(sum(requests_total), 1 second) FROM Metric WHERE job = 'node' AND instance = 'host-7' TIMESERIES 5 minutes",
 			`sum(rate(requests_total{job="node",instance="host-7"}[5m]))`, 5 * time.Minute,
@@ -62,6 +66,34 @@ func BenchmarkTwins(b *testing.B) {
 				result.Close()
 			}
 		})
+	}
+}
+
+// histograms stores a classic histogram, wait, and a native one, size, of 12 buckets for each host.
+func histograms(b *testing.B, store *series.Store, hosts, samples int) {
+	const buckets = 12
+	for host := range hosts {
+		all := []given{{labels: labels.FromStrings("__name__", "size", "instance", fmt.Sprint(host))}}
+		for i := range buckets {
+			bound := fmt.Sprint(1 << i)
+			if i == buckets-1 {
+				bound = "+Inf"
+			}
+			all = append(all, given{labels: labels.FromStrings("__name__", "wait_bucket", "instance", fmt.Sprint(host), "le", bound)})
+		}
+		for k := range samples {
+			at := noon.UnixMilli() - int64(samples-k)*15*second
+			h := &histogram.Histogram{
+				Count: uint64(buckets * k), Sum: float64(100 * k),
+				PositiveSpans: []histogram.Span{{Length: buckets}}, PositiveBuckets: make([]int64, buckets),
+			}
+			h.PositiveBuckets[0] = int64(k)
+			all[0].samples = append(all[0].samples, codec.Sample{T: at, H: codec.Histogram{Int: h}})
+			for i := 1; i <= buckets; i++ {
+				all[i].samples = append(all[i].samples, codec.Sample{T: at, V: float64(i * k)})
+			}
+		}
+		write(b, store, tenant.Default, all...)
 	}
 }
 

@@ -287,6 +287,9 @@ func (p *planner) patternTest(a *attribute, kind nodeKind, written *node) (*cond
 	if kind == likeNode {
 		pattern = "(?i)" + likePattern(pattern)
 	}
+	if err := p.patterns.Charge(pattern); err != nil {
+		return nil, err
+	}
 	_, err := syntax.Parse(pattern, syntax.Perl)
 	var matcher *labels.FastRegexMatcher
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/salar/salar/internal/tenant"
+	"github.com/salar/salar/query/regexpsize"
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series/seriestest"
@@ -51,6 +52,7 @@ func TestLimits(t *testing.T) {
 		"SELECT sum(load) FROM Metric FACET instance LIMIT MAX TIMESERIES 1 second":       scan.LimitMemory,
 		"SELECT histogram(load, 100, 1000) FROM Metric TIMESERIES 1 second":               scan.LimitMemory,
 		"SELECT uniqueCount(requests_total[cumulative]) FROM Metric FACET instance, mode": scan.LimitMemory,
+		"SELECT * FROM Metric WHERE a RLIKE r'" + strings.Repeat(`\d{1000}`, 600) + "'":   regexpsize.Limit,
 		"SELECT * FROM Metric OFFSET 100000":                                              scan.LimitMemory,
 	} {
 		_, err := ask(t.Context(), t, e, query)

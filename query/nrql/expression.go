@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math"
+
+	"github.com/salar/salar/query/regexpsize"
 )
 
 // planner compiles a statement against the names of the metrics in its ranges.
@@ -11,6 +13,7 @@ type planner struct {
 	ctx context.Context
 	*directory
 	statement *statement
+	patterns  regexpsize.Budget
 	// quantile remembers the answer of mentionsQuantile.
 	quantile    *bool
 	maxUnranked int
