@@ -11,23 +11,23 @@ import (
 	"github.com/salar/salar/storage/series"
 )
 
-// directory holds the names of a tenant's metrics in a query's ranges, and finds among them what
-// the query names in either spelling.
+// directory holds the names of a tenant's metrics that are active or in a query's ranges, and finds
+// among them what the query names in either spelling.
 type directory struct {
 	store   *series.Store
 	tenant  string
-	names   []string // sorted
+	names   []string // sorted, and shared with the store
 	metrics map[string]*metric
 }
 
 func newDirectory(ctx context.Context, store *series.Store, tenant string, timelines []timeline) (*directory, error) {
 	d := &directory{store: store, tenant: tenant, metrics: map[string]*metric{}}
 	for _, t := range timelines {
-		names, err := store.LabelValues(ctx, series.Query{Tenant: tenant, Min: t.begin, Max: t.end() + deltaReach}, model.MetricNameLabel)
+		names, err := store.MetricNames(ctx, tenant, t.begin, t.end()+deltaReach)
 		if err != nil {
 			return nil, err
 		}
-		if d.names != nil {
+		if d.names != nil && !slices.Equal(d.names, names) {
 			names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.names, names))))
 		}
 		d.names = names
