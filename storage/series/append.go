@@ -128,7 +128,9 @@ func (s *Store) releaseWrite(w *write) {
 	clear(w.description.Labels[:cap(w.description.Labels)])
 	clear(w.identity.labels[:cap(w.identity.labels)])
 	w.batch, w.describer, w.identity.metric = nil, nil, ""
-	w.description = Description{Labels: w.description.Labels}
+	attributes := w.description.Traits.Attributes
+	clear(attributes[:cap(attributes)])
+	w.description = Description{Labels: w.description.Labels, Traits: Traits{Attributes: attributes}}
 	s.writes.Put(w)
 }
 
@@ -252,7 +254,7 @@ func (w *write) checkExemplar(set labels.Labels) error {
 
 func (w *write) describe(entry int) (*Description, error) {
 	d := &w.description
-	*d = Description{Labels: d.Labels[:0]}
+	*d = Description{Labels: d.Labels[:0], Traits: Traits{Attributes: d.Traits.Attributes[:0]}}
 	return d, w.describer.Describe(entry, d)
 }
 

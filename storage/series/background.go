@@ -120,7 +120,7 @@ func (s *Store) Maintain(ctx context.Context, elapsed time.Duration) error {
 	s.census.crowded.Store(false)
 	err := errors.Join(s.flushAllSealed(ctx), s.finishDeletions(ctx), s.Expire(ctx, elapsed))
 	for _, b := range s.buckets {
-		err = errors.Join(err, s.mergeDays(ctx, b, mergeIsDue(now)))
+		err = errors.Join(err, s.tidy(ctx, b, scheduleAt(now)))
 	}
 	return err
 }

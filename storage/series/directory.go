@@ -31,15 +31,25 @@ type bucketDay struct {
 	// versions is the most that any column can have.
 	versions uint32
 	// seconds counts from midnight to after the last point, so that a query of the last few
-	// minutes can leave the tables alone.
+	// minutes can leave the tables alone. It is zero if everything has moved to packs.
 	seconds uint32
+	// samples is about how many a row has; it stops counting once that is too many to pack.
+	samples uint8
+	flags   dayFlags
 	// flushedMinute is when a flush last added rows. It is not stored.
 	flushedMinute int32
 }
 
+type dayFlags uint8
+
+const (
+	packed   dayFlags = 1 << iota // packs hold samples of the day
+	unpacked                      // rows hold samples that have not been packed
+)
+
 // reaches reports whether the rows may hold a point at t or later.
 func (b bucketDay) reaches(day rowkey.Day, t int64) bool {
-	return b.versions > 0 && t < day.Start()+int64(b.seconds)*1000
+	return b.seconds > 0 && t < day.Start()+int64(b.seconds)*1000
 }
 
 type tenantDay struct {
@@ -73,7 +83,7 @@ func (d *directory) all() map[string][]dayEntry {
 }
 
 // editDirectory durably changes the bucket's entries. The caller holds its maintenance lock.
-func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, edit func(rowkey.Day, *bucketDay)) error {
+func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, edit func(tenantDay, *bucketDay)) error {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -85,14 +95,14 @@ func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, 
 		if at, found := findDay(days, key.day); found {
 			entry = days[at].buckets[b.number]
 		}
-		edit(key.day, &entry)
+		edit(key, &entry)
 		if edited[key.tenant] == nil {
 			edited[key.tenant] = map[rowkey.Day]bucketDay{}
 		}
 		edited[key.tenant][key.day] = entry
 		var value []byte
 		if entry.versions > 0 {
-			value = binary.AppendUvarint(binary.AppendUvarint(nil, uint64(entry.versions)), uint64(entry.seconds))
+			value = append(binary.AppendUvarint(binary.AppendUvarint(nil, uint64(entry.versions)), uint64(entry.seconds)), entry.samples, byte(entry.flags))
 		}
 		rows[i] = metaChange(binary.BigEndian.AppendUint16(metaKey(dayRow, key.tenant), uint16(key.day)), []byte{byte(b.number)}, value)
 	}
@@ -134,7 +144,7 @@ func (s *Store) loadDirectory(ctx context.Context) error {
 	return s.scanMeta(ctx, table.PrefixRange(metaKey(dayRow)), func(row []byte, cell *table.Cell) error {
 		tenant, rest, ok := rowkey.CutField(row[1:])
 		d := encoding.Decbuf{B: cell.Value}
-		entry := bucketDay{versions: d.Uvarint32(), seconds: d.Uvarint32()}
+		entry := bucketDay{versions: d.Uvarint32(), seconds: d.Uvarint32(), samples: d.Byte(), flags: dayFlags(d.Byte())}
 		if !ok || len(rest) != 2 || len(cell.Qualifier) != 1 || int(cell.Qualifier[0]) >= len(s.buckets) || d.Err() != nil {
 			return corrupt("the directory of days", errMalformedValue)
 		}

@@ -17,6 +17,8 @@ type filter struct {
 	// byMetric remembers the selectors that accept each metric's name.
 	byMetric map[string][][]*labels.Matcher
 	extremes bool
+	// only, if set, holds the buckets to look in.
+	only *rowkey.BucketSet
 
 	verdicts []verdict
 	kept     []uint32
@@ -76,6 +78,9 @@ func (f *filter) selectors(metric string) [][]*labels.Matcher {
 
 // buckets returns those that can hold a match.
 func (f *filter) buckets(layout rowkey.Layout) (set rowkey.BucketSet) {
+	if f.only != nil {
+		return *f.only
+	}
 	if f.metrics == nil {
 		for bucket := range layout.Buckets {
 			set.Add(bucket)

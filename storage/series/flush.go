@@ -41,7 +41,7 @@ func (s *Store) flushSealed(ctx context.Context, b *bucket) error {
 // flushGeneration can stop anywhere: until the checkpoint is written, the head and the log still
 // hold the generation, and flushing it again writes the same cells at the same version.
 func (s *Store) flushGeneration(ctx context.Context, b *bucket, g *generation) error {
-	f := &flush{store: s, bucket: b, generation: g, catalogs: s.newCatalogWriter(), days: map[tenantDay]struct{}{}}
+	f := &flush{store: s, bucket: b, generation: g, catalogs: s.newCatalogWriter(), days: map[tenantDay]*flushedDay{}}
 	f.cells.table = s.tables.samples
 	for _, t := range f.tables() {
 		if err := f.writeTable(ctx, t); err != nil {
@@ -55,8 +55,10 @@ func (s *Store) flushGeneration(ctx context.Context, b *bucket, g *generation) e
 		return err
 	}
 	minute := int32(s.now().Unix() / 60)
-	err := s.editDirectory(ctx, b, slices.Collect(maps.Keys(f.days)), func(day rowkey.Day, entry *bucketDay) {
-		entry.versions++
+	err := s.editDirectory(ctx, b, slices.Collect(maps.Keys(f.days)), func(key tenantDay, entry *bucketDay) {
+		day, written := key.day, f.days[key]
+		entry.versions, entry.flags = entry.versions+1, entry.flags|unpacked
+		entry.samples = uint8(min(int(entry.samples)+written.samples/max(written.rows, 1), maxSparseSamples+1))
 		entry.seconds = max(entry.seconds, uint32(max(0, min(g.maxTime, day.End())-day.Start())/1000)+1)
 		entry.flushedMinute = minute
 	})
@@ -78,14 +80,14 @@ type flush struct {
 
 	cells    cellWriter
 	catalogs *catalogWriter
-	days     map[tenantDay]struct{}
+	days     map[tenantDay]*flushedDay
+	lastDay  *flushedDay
 	// deltas are the series whose totals are due once their cells are written.
 	deltas []changedDeltas
 
 	// For the table at hand.
 	series       []flushedSeries
-	tableDays    map[rowkey.Day][]catalogEntry // the entries that each day's catalog may lack
-	lastDay      rowkey.Day
+	unlisted     []rowkey.Day // the days whose catalog may lack some of them
 	metricPrefix []byte
 
 	reader    stream.Reader
@@ -94,6 +96,13 @@ type flush struct {
 	exemplars []exemplar.Exemplar
 	keys      keyArena
 	key       []byte
+}
+
+type flushedDay struct {
+	tenantDay
+	rows, samples int
+	// entries are what the day's catalog of the table at hand may lack.
+	entries []catalogEntry
 }
 
 type flushedSeries struct {
@@ -146,7 +155,7 @@ func (f *flush) collect(t *labelTable) {
 
 func (f *flush) writeTable(ctx context.Context, t *labelTable) error {
 	f.collect(t)
-	f.tableDays = map[rowkey.Day][]catalogEntry{}
+	f.unlisted = f.unlisted[:0]
 	f.metricPrefix = rowkey.AppendMetric(f.metricPrefix[:0], t.tenant, t.metric)
 	for i := range f.series {
 		if err := f.writeSeries(&f.series[i]); err != nil {
@@ -158,15 +167,11 @@ func (f *flush) writeTable(ctx context.Context, t *labelTable) error {
 			}
 		}
 	}
-	var unlisted []rowkey.Day
-	for day, entries := range f.tableDays {
-		if f.days[tenantDay{t.tenant, day}] = struct{}{}; len(entries) > 0 {
-			unlisted = append(unlisted, day)
-		}
-	}
-	slices.Sort(unlisted)
-	return f.store.editCatalogs(ctx, f.catalogs, f.bucket, t.tenant, t.metric, unlisted, func(day rowkey.Day, c *catalog) ([]catalogEntry, bool, error) {
-		entries, changed := uniteEntries(c.entries, f.tableDays[day])
+	slices.Sort(f.unlisted)
+	return f.store.editCatalogs(ctx, f.catalogs, f.bucket, t.tenant, t.metric, f.unlisted, func(day rowkey.Day, c *catalog) ([]catalogEntry, bool, error) {
+		written := f.days[tenantDay{t.tenant, day}]
+		entries, changed := uniteEntries(c.entries, written.entries)
+		written.entries = nil
 		return entries, changed, nil
 	})
 }
@@ -199,6 +204,7 @@ func (f *flush) writeSeries(series *flushedSeries) error {
 		}
 		f.startRow(series, day)
 		f.cells.putSamples(series.lane, version, &part)
+		f.lastDay.rows, f.lastDay.samples = f.lastDay.rows+1, f.lastDay.samples+count
 	}
 	for rest := settleExemplars(f.exemplars); len(rest) > 0; {
 		day, count := rowkey.DayOf(rest[0].Ts), 1
@@ -223,13 +229,20 @@ func (f *flush) startRow(series *flushedSeries, day rowkey.Day) {
 
 // list sees to it that the day's catalog will have the series.
 func (f *flush) list(series *flushedSeries, day rowkey.Day) {
-	known, wanted := &f.generation.roster.catalogued[series.number], cataloguedAs{day, true, series.shape}
-	if *known != wanted {
-		f.tableDays[day], *known = append(f.tableDays[day], series.catalogEntry), wanted
-	} else if day != f.lastDay || len(f.tableDays) == 0 {
-		f.tableDays[day] = slices.Clip(f.tableDays[day])
+	if key := (tenantDay{series.row.shape.table.tenant, day}); f.lastDay == nil || f.lastDay.tenantDay != key {
+		if f.lastDay = f.days[key]; f.lastDay == nil {
+			f.lastDay = &flushedDay{tenantDay: key}
+			f.days[key] = f.lastDay
+		}
 	}
-	f.lastDay = day
+	known, wanted := &f.generation.roster.catalogued[series.number], cataloguedAs{day, true, series.shape}
+	if *known == wanted {
+		return
+	}
+	if len(f.lastDay.entries) == 0 {
+		f.unlisted = append(f.unlisted, day)
+	}
+	f.lastDay.entries, *known = append(f.lastDay.entries, series.catalogEntry), wanted
 }
 
 func (f *flush) flushCells(ctx context.Context) error {

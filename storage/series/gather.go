@@ -1,7 +1,6 @@
 package series
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -21,9 +20,11 @@ type reader struct {
 	part      part
 	wanted    []wantedSeries
 
-	ranges []table.Range
-	keys   []byte
-	bounds []span
+	ranges, packRanges []table.Range
+	// packsFrom is where the first packed day starts. A pack may still hold earlier, expired days.
+	packsFrom int64
+	keys      []byte
+	metric    []byte // the tenant and the metric, as keys have them
 
 	pieces  []piece
 	cells   []byte
@@ -49,6 +50,8 @@ type wantedSeries struct {
 	mint, maxt int64
 	// Its pieces are a list, oldest write first, and count from one.
 	first, last int32
+	// lastPack ends the packs, which come before all else.
+	lastPack int32
 }
 
 // piece is a cell or a stream: some of one lane's points.
@@ -56,6 +59,7 @@ type piece struct {
 	lane    lane
 	version int64
 	cell    span
+	packed  bool
 	stream  int32 // counting from one; zero for a cell
 	next    int32
 }
@@ -83,106 +87,24 @@ func (s *Store) releaseReader(r *reader) {
 	}
 }
 
-// reach returns the times whose points decide what a series reads as in the query's range.
-func (q *Query) reach(series *selected) (mint, maxt int64) {
-	mint, maxt = q.Min, q.Max
-	if series.lanes&hasReplicas != 0 {
-		mint, maxt = mint-2*replicaReach, maxt+2*replicaReach
-	}
-	if series.lanes&hasDeltas != 0 && !q.RawDeltas {
-		mint, maxt = min(mint, rowkey.DayOf(q.Min).Start()), q.Max+rowkey.DayMillis
-	}
-	return mint, maxt
-}
-
-// plan lists the part's wanted series and their row ranges; neighbours share a range.
-func (r *reader) plan(s *Selection, p part, keep func(int) bool) {
-	r.selection, r.part = s, p
-	r.wanted, r.ranges, r.keys, r.bounds = r.wanted[:0], r.ranges[:0], r.keys[:0], r.bounds[:0]
-	mint, maxt := s.query.Min, s.query.Max
-	for i := p.first; i < p.end; i++ {
-		if keep == nil || keep(i) {
-			w := wantedSeries{selected: &s.series[i], number: i}
-			w.mint, w.maxt = s.query.reach(w.selected)
-			mint, maxt = min(mint, w.mint), max(maxt, w.maxt)
-			r.wanted = append(r.wanted, w)
+// gather collects the pieces, in one family, of the part's series that keep accepts.
+func (r *reader) gather(ctx context.Context, s *Selection, p part, keep func(int) bool, family string) error {
+	b, tables := s.store.buckets[p.bucket], &s.store.tables
+	// Samples reach a pack before they leave their rows, so rows are read first. If packing
+	// began after the plan was made, the plan may lack the pack.
+	for packings, again := b.packings.Load(), true; again; packings, again = b.packings.Load(), packings != b.packings.Load() {
+		r.plan(s, p, keep)
+		r.pieces, r.cells, r.streams = r.pieces[:0], r.cells[:0], r.streams[:0]
+		err := r.gatherCells(ctx, tables.samples, r.ranges, family, false)
+		if err == nil && family == chunkFamily {
+			err = r.gatherCells(ctx, tables.packs, r.packRanges, family, true)
 		}
-	}
-	r.keyLanes()
-	r.keys = rowkey.AppendMetric(r.keys, s.query.Tenant, p.metric)
-	metric := span{0, len(r.keys)}
-	for _, e := range daysBetween(s.days, rowkey.DayOf(mint), rowkey.DayOf(maxt)) {
-		if e.buckets[p.bucket].reaches(e.day, mint) {
-			r.planDay(e.day, metric)
-		}
-	}
-	for i := 0; i < len(r.bounds); i += 2 {
-		r.ranges = append(r.ranges, table.Range{Start: r.bounds[i].of(r.keys), End: r.bounds[i+1].of(r.keys)})
-	}
-}
-
-// keyLanes gives keys to the series with deltas or replicas that the query's days have only in
-// the head, since their rows on other days may matter.
-func (r *reader) keyLanes() {
-	keyed := false
-	for i := range r.wanted {
-		if w := &r.wanted[i]; w.key == "" && w.lanes != 0 {
-			r.labels = w.row.appendLabels(r.labels[:0])
-			w.selected, keyed = new(*w.selected), true
-			w.key = r.keyArena.add(r.selection.store.layout, w.row, rowkey.IDOf(rowkey.AppendCanonical(nil, r.labels)))
-			w.afterGap = true
-		}
-	}
-	if keyed {
-		slices.SortStableFunc(r.wanted, func(a, b wantedSeries) int {
-			if a.key == "" || b.key == "" {
-				return len(b.key) - len(a.key)
-			}
-			return bytes.Compare([]byte(a.key), []byte(b.key))
-		})
-	}
-}
-
-func (r *reader) planDay(day rowkey.Day, metric span) {
-	bound := func(key, suffix string) {
-		start := len(r.keys)
-		r.keys = append(rowkey.AppendDay(r.keys, r.part.bucket, day), metric.of(r.keys)...)
-		r.keys = append(append(r.keys, key...), suffix...)
-		r.bounds = append(r.bounds, span{start, len(r.keys)})
-	}
-	var last *wantedSeries
-	for i := range r.wanted {
-		w := &r.wanted[i]
-		if w.key == "" {
-			break
-		}
-		if w.lanes == 0 && (day < w.firstDay || day > w.lastDay) {
-			continue
-		}
-		if last != nil && (w.afterGap || w.number != r.wanted[i-1].number+1) {
-			bound(last.key, "\x00")
-			last = nil
-		}
-		if last == nil {
-			bound(w.key, "")
-		}
-		last = w
-	}
-	if last != nil {
-		bound(last.key, "\x00")
-	}
-}
-
-// gather collects the pieces of the wanted series in one family.
-func (r *reader) gather(ctx context.Context, family string) error {
-	r.pieces, r.cells, r.streams = r.pieces[:0], r.cells[:0], r.streams[:0]
-	if len(r.ranges) > 0 {
-		if err := r.gatherCells(ctx, family); err != nil {
+		if err != nil {
 			return fmt.Errorf("reading rows: %w", err)
 		}
 	}
 	r.gatherStreams()
-	if len(r.wanted) > 0 && !slices.IsSortedFunc(r.wanted, byNumber) {
+	if !slices.IsSortedFunc(r.wanted, byNumber) {
 		slices.SortFunc(r.wanted, byNumber)
 	}
 	return ctx.Err()
@@ -190,17 +112,20 @@ func (r *reader) gather(ctx context.Context, family string) error {
 
 func byNumber(a, b wantedSeries) int { return a.number - b.number }
 
-func (r *reader) gatherCells(ctx context.Context, family string) error {
+func (r *reader) gatherCells(ctx context.Context, from table.Table, ranges []table.Range, family string, packs bool) error {
+	if len(ranges) == 0 {
+		return nil
+	}
 	var (
 		rows, size int64
 		day        rowkey.Day
-		at         int           // the first wanted series whose row is not behind us
-		owner      *wantedSeries // of the row at hand
-		rowStart   int           // its first piece
+		at         int             // the first wanted series whose row is not behind us
+		owner      *wantedSeries   // of the row at hand
+		rowStart   = len(r.pieces) // its first piece
 	)
-	skip := rowkey.DayPrefixSize + len(rowkey.AppendMetric(r.keys[len(r.keys):], r.selection.query.Tenant, r.part.metric))
-	scan := table.Scan{Ranges: r.ranges, Families: []string{family}}
-	err := r.selection.store.tables.samples.Scan(ctx, scan, func(row []byte, cell *table.Cell) error {
+	skip := rowkey.DayPrefixSize + len(r.metric)
+	scan := table.Scan{Ranges: ranges, Families: []string{family}}
+	err := from.Scan(ctx, scan, func(row []byte, cell *table.Cell) error {
 		size += int64(len(cell.Value))
 		_, rowDay := rowkey.SplitDay(row)
 		if key := row[skip:]; owner == nil || rowDay != day || owner.key != string(key) {
@@ -227,7 +152,8 @@ func (r *reader) gatherCells(ctx context.Context, family string) error {
 			}
 		}
 		r.cells = append(r.cells, cell.Value...)
-		r.pieces = append(r.pieces, piece{lane: laneOf(cell.Qualifier), version: cell.Version, cell: span{len(r.cells) - len(cell.Value), len(r.cells)}})
+		l, _ := splitQualifier(cell.Qualifier)
+		r.pieces = append(r.pieces, piece{lane: l, packed: packs, version: cell.Version, cell: span{len(r.cells) - len(cell.Value), len(r.cells)}})
 		return nil
 	})
 	r.link(owner, rowStart)
@@ -236,18 +162,23 @@ func (r *reader) gatherCells(ctx context.Context, family string) error {
 	return err
 }
 
-// link puts the pieces from start on at the end of a series' list, oldest version first.
+// link puts the pieces from start on in a series' list, oldest version first.
 func (r *reader) link(w *wantedSeries, start int) {
 	if fresh := r.pieces[start:]; len(fresh) > 1 {
 		slices.SortStableFunc(fresh, func(a, b piece) int { return int(min(max(a.version-b.version, -1), 1)) })
 	}
 	for at := int32(start) + 1; int(at) <= len(r.pieces); at++ {
-		if w.last == 0 {
-			w.first = at
-		} else {
-			r.pieces[w.last-1].next = at
+		p, after := &r.pieces[at-1], w.last
+		if p.packed {
+			after, w.lastPack = w.lastPack, at
 		}
-		w.last = at
+		link := &w.first
+		if after != 0 {
+			link = &r.pieces[after-1].next
+		}
+		if p.next, *link = *link, at; p.next == 0 {
+			w.last = at
+		}
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // bucket is one salt value's share of the head.
 //
-// Locks are taken in this order: bucket.merging, Store.rewriting, bucket.maintenance, Store.gate, bucket.mu.
+// Locks are taken in this order: bucket.tidying, Store.rewriting, bucket.maintenance, Store.gate, bucket.mu.
 type bucket struct {
 	number int
 
@@ -26,9 +26,11 @@ type bucket struct {
 	closed bool
 
 	relieving atomic.Bool // a worker has taken on its next flush
-	merging   sync.Mutex
+	tidying   sync.Mutex
 	// maintenance is held while the bucket's rows in the tables change.
 	maintenance sync.Mutex
+	// packings counts the times that samples were about to move from day rows to packs.
+	packings atomic.Uint64
 	// checkpoint is the newest generation that is wholly in the tables.
 	checkpoint generationID
 }

@@ -50,10 +50,13 @@ func (l lane) appendQualifier(dst []byte, part int) []byte {
 	return dst
 }
 
-func laneOf(qualifier []byte) lane {
+func splitQualifier(qualifier []byte) (l lane, part int) {
 	if len(qualifier) == 0 {
-		return plainLane
+		return plainLane, 0
 	}
-	name, _, _ := bytes.Cut(qualifier, []byte{0})
-	return lane(name)
+	name, number, _ := bytes.Cut(qualifier, []byte{0})
+	if len(number) == 4 {
+		part = int(binary.BigEndian.Uint32(number))
+	}
+	return lane(name), part
 }

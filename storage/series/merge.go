@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/salar/salar/rowkey"
@@ -17,70 +19,77 @@ const (
 	settleMinutes = 90
 )
 
-func mergeIsDue(now time.Time) func(rowkey.Day, bucketDay) bool {
+// A schedule says whether a day's rows are due to be merged or packed.
+type schedule func(rowkey.Day, bucketDay) bool
+
+func scheduleAt(now time.Time) schedule {
 	return func(day rowkey.Day, entry bucketDay) bool {
 		settled := day < rowkey.DayOf(now.UnixMilli()) && now.Unix()/60-int64(entry.flushedMinute) >= settleMinutes
 		return settled || entry.versions >= mergeVersions
 	}
 }
 
-// mergeDays leaves one version in each row of the bucket's days that are due.
-func (s *Store) mergeDays(ctx context.Context, b *bucket, due func(rowkey.Day, bucketDay) bool) error {
-	b.merging.Lock()
-	defer b.merging.Unlock()
+// tidy packs and merges the bucket's days that are due.
+func (s *Store) tidy(ctx context.Context, b *bucket, due schedule) error {
+	b.tidying.Lock()
+	defer b.tidying.Unlock()
+	err := s.packPeriods(ctx, b, due)
 	for tenant, days := range s.directory.all() {
-		merged := map[rowkey.Day]uint32{}
-		var keys []tenantDay
-		var ranges []table.Range
-		for _, e := range days {
-			if entry := e.buckets[b.number]; entry.versions > 1 && due(e.day, entry) {
-				merged[e.day] = entry.versions
-				keys, ranges = append(keys, tenantDay{tenant, e.day}), append(ranges, tenantRange(b.number, e.day, tenant))
-			}
+		if err == nil {
+			err = s.mergeDays(ctx, b, tenant, days, due)
 		}
-		if len(ranges) == 0 {
-			continue
-		}
-		start := time.Now()
-		err := s.mergeRanges(ctx, b, ranges, func() error {
-			// Flushes that came in between still count.
-			return s.editDirectory(ctx, b, keys, func(day rowkey.Day, entry *bucketDay) {
-				if entry.versions >= merged[day] {
-					entry.versions -= merged[day] - 1
-				}
-			})
-		})
-		if err != nil {
-			s.metrics.failures.WithLabelValues("merge").Inc()
-			return fmt.Errorf("merging bucket %d: %w", b.number, err)
-		}
-		s.metrics.merges.Observe(time.Since(start).Seconds())
+	}
+	if err != nil {
+		s.metrics.failures.WithLabelValues("merge").Inc()
+		return fmt.Errorf("merging bucket %d: %w", b.number, err)
 	}
 	return nil
 }
 
-// mergeRanges works in steps, so that flushes can come in between, and calls done in the last.
-func (s *Store) mergeRanges(ctx context.Context, b *bucket, ranges []table.Range, done func() error) error {
-	r := s.newRewriter(0)
+// mergeDays leaves one version in each row. It works in steps, so that flushes can come in between.
+func (s *Store) mergeDays(ctx context.Context, b *bucket, tenant string, days []dayEntry, due schedule) error {
+	merged := map[tenantDay]uint32{}
+	var ranges []table.Range
+	for _, e := range days {
+		if entry := e.buckets[b.number]; entry.versions > 1 && due(e.day, entry) {
+			merged[tenantDay{tenant, e.day}] = entry.versions
+			ranges = append(ranges, tenantRange(b.number, e.day, tenant))
+		}
+	}
+	if len(ranges) == 0 {
+		return nil
+	}
+	r, start := s.newRewriter(0), time.Now()
 	step := func() (err error) {
-		s.rewriting.RLock()
-		defer s.rewriting.RUnlock()
-		if len(s.deletions) > 0 {
-			// A merge would lift samples that the deletion must remove above its bound.
-			return errors.New("a deletion has yet to finish")
-		}
-		b.maintenance.Lock()
-		defer b.maintenance.Unlock()
 		r.bound = b.checkpoint.version()
-		if ranges, err = r.step(ctx, ranges); err == nil && len(ranges) == 0 {
-			return done()
+		if ranges, err = r.step(ctx, ranges); err != nil || len(ranges) > 0 {
+			return err
 		}
-		return err
+		return s.editDirectory(ctx, b, slices.Collect(maps.Keys(merged)), func(key tenantDay, entry *bucketDay) {
+			// Flushes that came in between still count.
+			if entry.versions >= merged[key] {
+				entry.versions -= merged[key] - 1
+			}
+		})
 	}
 	for len(ranges) > 0 {
-		if err := step(); err != nil {
+		if err := s.whileRewriting(b, step); err != nil {
 			return err
 		}
 	}
+	s.metrics.merges.Observe(time.Since(start).Seconds())
 	return nil
+}
+
+// whileRewriting runs a step that moves samples from one cell to another.
+func (s *Store) whileRewriting(b *bucket, step func() error) error {
+	s.rewriting.RLock()
+	defer s.rewriting.RUnlock()
+	if len(s.deletions) > 0 {
+		// The step would mix samples that the deletion must remove with ones that it must spare.
+		return errors.New("a deletion has yet to finish")
+	}
+	b.maintenance.Lock()
+	defer b.maintenance.Unlock()
+	return step()
 }

@@ -115,7 +115,7 @@ func pick[T any](g generator, from ...T) T { return from[g.IntN(len(from))] }
 
 // time is on a coarse grid, so that writes collide, and often at midnight.
 func (g generator) time() int64 {
-	return today - int64(g.IntN(40))*3*hour - pick(g, 0, 0, 0, 1, -1, minute)
+	return today - int64(g.IntN(40))*3*hour - pick(g, 0, 0, 30*day) - pick(g, 0, 0, 0, 1, -1, minute)
 }
 
 func (g generator) sample() codec.Sample {

@@ -90,12 +90,13 @@ func (p *purge) purgeMetric(ctx context.Context, b *bucket, day rowkey.Day, metr
 func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *catalog, picked []uint32) (map[rowkey.ID]bool, error) {
 	s, q := p.store, p.filter.query
 	prefix := catalogKey(b.number, day, q.Tenant, c.metric)
-	var ranges []table.Range
+	packPrefix := catalogKey(b.number, periodOf(day), q.Tenant, c.metric)
+	var ranges, packs []table.Range
 	var deltas []changedDeltas
 	for _, rank := range picked {
 		e := &c.entries[rank]
 		key := append(slices.Clip(prefix), e.key...)
-		ranges = append(ranges, rowRange(key))
+		ranges, packs = append(ranges, rowRange(key)), append(packs, rowRange(append(slices.Clip(packPrefix), e.key...)))
 		if e.lanes&hasDeltas != 0 && p.expired == nil && keepsTotals(e.row) {
 			deltas = append(deltas, changedDeltas{deltaSeries{b.number, string(key[rowkey.DayPrefixSize:])}, []rowkey.Day{day}})
 		}
@@ -103,6 +104,14 @@ func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *cat
 	survivors := map[rowkey.ID]bool{}
 	r := s.newRewriter(min(p.bound, b.checkpoint))
 	r.dropFrom, r.dropTo, r.survivor = q.Min, q.Max, func(key []byte) { survivors[idOfKey(key)] = true }
+	// A deletion takes all its days from a pack at once; retention decides day by day.
+	maxt := q.Max
+	if p.expired != nil {
+		maxt = day.End()
+	}
+	if err := s.purgePacks(ctx, packs, q.Min, maxt, day, r.survivor); err != nil {
+		return nil, err
+	}
 	for len(ranges) > 0 {
 		var err error
 		if ranges, err = r.step(ctx, ranges); err != nil {

@@ -18,8 +18,7 @@ import (
 func (s *Selection) Read(ctx context.Context, part int, keep func(i int) bool, visit func(i int, samples *codec.Samples) error) error {
 	r := s.store.newReader()
 	defer s.store.releaseReader(r)
-	r.plan(s, s.parts[part], keep)
-	if err := r.gather(ctx, chunkFamily); err != nil {
+	if err := r.gather(ctx, s, s.parts[part], keep, chunkFamily); err != nil {
 		return err
 	}
 	read := 0
@@ -71,7 +70,11 @@ func (r *reader) readLane(dst *codec.Samples, w *wantedSeries, l lane, mint, max
 		}
 		before := dst.Len()
 		if p.stream == 0 {
-			if err := r.decoder.Decode(dst, p.cell.of(r.cells), mint, maxt); err != nil {
+			from := mint
+			if p.packed {
+				from = max(mint, r.packsFrom)
+			}
+			if err := r.decoder.Decode(dst, p.cell.of(r.cells), from, maxt); err != nil {
 				return corrupt("samples of "+displayName(w.row.appendLabels(nil)), err)
 			}
 		} else {
@@ -137,8 +140,7 @@ func (s *Selection) ReadExemplars(ctx context.Context, visit func(i int, exempla
 	r := s.store.newReader()
 	defer s.store.releaseReader(r)
 	for _, part := range s.parts {
-		r.plan(s, part, nil)
-		if err := r.gather(ctx, exemplarFamily); err != nil {
+		if err := r.gather(ctx, s, part, nil, exemplarFamily); err != nil {
 			return err
 		}
 		for i := range r.wanted {

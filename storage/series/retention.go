@@ -177,7 +177,7 @@ func (s *Store) shrinkTo(ctx context.Context, limit int64, today rowkey.Day) err
 }
 
 func (s *Store) storedBytes(ctx context.Context) (size int64, err error) {
-	for _, t := range []table.Table{s.tables.samples, s.tables.catalog, s.tables.totals} {
+	for _, t := range []table.Table{s.tables.samples, s.tables.packs, s.tables.catalog, s.tables.totals} {
 		tablets, err := t.Tablets(ctx)
 		if err != nil {
 			return 0, err
@@ -203,13 +203,16 @@ func (s *Store) dropBucketBefore(ctx context.Context, b *bucket, first rowkey.Da
 	b.maintenance.Lock()
 	defer b.maintenance.Unlock()
 	var keys []tenantDay
-	days := map[rowkey.Day]bool{}
+	days, periods, periodGoesOn := map[rowkey.Day]bool{}, map[rowkey.Day]bool{}, false
 	for tenant, entries := range s.directory.all() {
 		count, _ := findDay(entries, first)
 		for _, e := range entries[:count] {
 			if e.buckets[b.number].versions > 0 {
-				keys, days[e.day] = append(keys, tenantDay{tenant, e.day}), true
+				keys, days[e.day], periods[periodOf(e.day)] = append(keys, tenantDay{tenant, e.day}), true, true
 			}
+		}
+		for _, e := range daysBetween(entries, first, periodOf(first)+(periodDays-1)) {
+			periodGoesOn = periodGoesOn || e.buckets[b.number].versions > 0
 		}
 	}
 	if len(keys) == 0 {
@@ -229,10 +232,18 @@ func (s *Store) dropBucketBefore(ctx context.Context, b *bucket, first rowkey.Da
 			}
 		}
 	}
+	for period := range periods {
+		// In a period that goes on, readers skip the days that have left the directory.
+		if period != periodOf(first) || !periodGoesOn {
+			if err := s.tables.packs.DropPrefix(ctx, rowkey.AppendDay(nil, b.number, period)); err != nil {
+				return err
+			}
+		}
+	}
 	if err := s.foldTotals(ctx, b, first); err != nil {
 		return err
 	}
 	s.logger.Debug("dropped days past retention", "bucket", b.number, "days", len(days))
 	// The directory goes last: it is what brings a pass back here after a crash.
-	return s.editDirectory(ctx, b, keys, func(_ rowkey.Day, entry *bucketDay) { *entry = bucketDay{} })
+	return s.editDirectory(ctx, b, keys, func(_ tenantDay, entry *bucketDay) { *entry = bucketDay{} })
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -86,10 +85,8 @@ func rangesFrom(ranges []table.Range, key []byte) []table.Range {
 }
 
 func (r *rewriter) hold(cell *table.Cell) {
-	held := heldCell{exemplars: cell.Family == exemplarFamily, lane: laneOf(cell.Qualifier), version: cell.Version}
-	if number := cell.Qualifier[len(held.lane):]; len(number) == 5 {
-		held.part = int(binary.BigEndian.Uint32(number[1:]))
-	}
+	held := heldCell{exemplars: cell.Family == exemplarFamily, version: cell.Version}
+	held.lane, held.part = splitQualifier(cell.Qualifier)
 	r.data = append(r.data, cell.Value...)
 	held.value = span{len(r.data) - len(cell.Value), len(r.data)}
 	r.cells = append(r.cells, held)

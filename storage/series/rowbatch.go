@@ -51,6 +51,10 @@ func (b *rowBatch) startRow(key []byte) {
 	b.rows = append(b.rows, batchRow{key: b.hold(key), mutations: span{len(b.mutations), len(b.mutations)}})
 }
 
+func (b *rowBatch) endsWith(key []byte) bool {
+	return len(b.rows) > 0 && bytes.Equal(b.rows[len(b.rows)-1].key.of(b.data), key)
+}
+
 func (b *rowBatch) set(family string, l lane, part int, version int64, value []byte) {
 	b.add(batchMutation{op: table.SetCell, family: family, version: version, value: b.hold(value)}, l, part)
 }

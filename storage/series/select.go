@@ -16,20 +16,31 @@ func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
 		return sel, nil
 	}
 	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}}
-	if err := b.build(ctx); err != nil {
+	views, head, err := s.pinHead(b.filter)
+	if sel.views = views; err == nil {
+		err = b.build(ctx, head)
+	}
+	if err != nil {
 		sel.Close()
 		return nil, err
 	}
 	return sel, nil
 }
 
+// selectStored finds the matching series in one bucket's tables, and leaves the head aside.
+func (s *Store) selectStored(ctx context.Context, q Query, bucket int) (*Selection, error) {
+	sel := &Selection{store: s, query: q}
+	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}}
+	b.filter.only = &rowkey.BucketSet{}
+	b.filter.only.Add(bucket)
+	return sel, b.build(ctx, nil)
+}
+
 type selectionBuilder struct {
 	selection *Selection
 	filter    *filter
 	groups    map[groupKey]*groupBuilder
-	// latest spares a look-up for each bucket and day of a long range.
-	latest []*groupBuilder
-	ranks  []uint32
+	ranks     []uint32
 }
 
 type groupKey struct {
@@ -50,17 +61,21 @@ type groupBuilder struct {
 	lastDay rowkey.Day
 }
 
-func (b *selectionBuilder) build(ctx context.Context) error {
+func (b *selectionBuilder) build(ctx context.Context, headTables []headTable) error {
 	sel, s := b.selection, b.selection.store
-	views, headTables, err := s.pinHead(b.filter)
-	if sel.views = views; err != nil {
-		return err
-	}
 	first, last := sel.query.days()
-	sel.days = s.directory.days(sel.query.Tenant)
-	b.latest = make([]*groupBuilder, len(s.buckets))
-	err = s.walkCatalog(ctx, b.filter, daysBetween(sel.days, first, last), func(day rowkey.Day, bucket int, c *catalog) error {
-		b.addCatalog(day, bucket, c)
+	days := daysBetween(s.directory.days(sel.query.Tenant), first, last)
+	// Most days have the catalog of the day before, and need no matching.
+	previous := make([]struct {
+		catalog *catalog
+		group   *groupBuilder
+	}, len(s.buckets))
+	err := s.walkCatalog(ctx, b.filter, days, func(day rowkey.Day, bucket int, c *catalog) error {
+		if p := &previous[bucket]; p.catalog != c {
+			p.catalog, p.group = c, b.addCatalog(day, bucket, c)
+		} else if p.group != nil {
+			p.group.lastDay = day
+		}
 		return nil
 	})
 	if err != nil {
@@ -72,32 +87,28 @@ func (b *selectionBuilder) build(ctx context.Context) error {
 	if err := b.addHead(ctx, headTables); err != nil {
 		return err
 	}
-	b.assemble()
+	b.assemble(len(days))
 	return nil
 }
 
-func (b *selectionBuilder) group(key groupKey, create bool) *groupBuilder {
-	g := b.latest[key.bucket]
-	if g == nil || g.metric != key.metric {
-		if g = b.groups[key]; g == nil && create {
-			g = &groupBuilder{groupKey: key, sorted: true}
-			b.groups[key] = g
-		}
-		b.latest[key.bucket] = g
+func (b *selectionBuilder) group(key groupKey) *groupBuilder {
+	if b.groups[key] == nil {
+		b.groups[key] = &groupBuilder{groupKey: key, sorted: true}
 	}
-	return g
+	return b.groups[key]
 }
 
-func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) {
+// addCatalog returns the group that the catalog's matching series joined, or nil if it has none.
+func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) *groupBuilder {
 	key := groupKey{c.metric, bucket}
-	if g := b.group(key, false); g != nil && g.catalog == c {
+	if g := b.groups[key]; g != nil && g.catalog == c {
 		g.lastDay = day
-		return
+		return g
 	}
 	if b.ranks = b.filter.ranks(b.ranks[:0], c, b.selection.store.layout); len(b.ranks) == 0 {
-		return
+		return nil
 	}
-	g := b.group(key, true)
+	g := b.group(key)
 	g.closeCatalog()
 	g.catalog, g.lastDay = c, day
 	joins := len(g.series) > 0
@@ -115,6 +126,7 @@ func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) {
 		series.afterGap = series.afterGap || rank > 0 && (i == 0 || b.ranks[i-1] != rank-1)
 		g.members = append(g.members, at)
 	}
+	return g
 }
 
 // place returns where a series is, or else records that it comes next.
@@ -168,7 +180,7 @@ func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) erro
 		if len(matches) == 0 {
 			continue
 		}
-		g := b.group(groupKey{t.table.metric, t.view.bucket.number}, true)
+		g := b.group(groupKey{t.table.metric, t.view.bucket.number})
 		g.series = slices.Grow(g.series, max(0, len(matches)-len(g.series)))
 		for _, m := range matches {
 			if !m.present {
@@ -184,7 +196,7 @@ func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) erro
 	}
 	// A lane with no point on the query's days selects nothing, but bears on a series that is selected.
 	for _, m := range bystanders {
-		g := b.group(groupKey{m.row.shape.table.metric, m.view.bucket.number}, true)
+		g := b.group(groupKey{m.row.shape.table.metric, m.view.bucket.number})
 		if at := g.place(m.id); int(at) < len(g.series) {
 			b.attach(&g.series[at], m.headMatch, m.view)
 		} else {
@@ -211,16 +223,15 @@ func (b *selectionBuilder) attach(series *selected, m headMatch, view *headView)
 }
 
 // assemble numbers the series and cuts the groups into parts.
-func (b *selectionBuilder) assemble() {
+func (b *selectionBuilder) assemble(days int) {
 	sel := b.selection
 	groups, total := make([]*groupBuilder, 0, len(b.groups)), 0
 	for _, g := range b.groups {
 		groups, total = append(groups, g), total+len(g.series)
 	}
 	slices.SortFunc(groups, func(a, b *groupBuilder) int { return cmp.Or(strings.Compare(a.metric, b.metric), a.bucket-b.bucket) })
-	first, last := sel.query.days()
 	// A part's cells are held at once, so it has fewer series the more days it spans.
-	size := min(max(2048/max(1, len(daysBetween(sel.days, first, last))), 16), 256)
+	size := min(max(2048/max(1, days), 16), 256)
 	sel.series = make([]selected, 0, total)
 	for _, g := range groups {
 		for series := range slices.Chunk(g.series, size) {

@@ -19,7 +19,6 @@ import (
 type Selection struct {
 	store  *Store
 	query  Query
-	days   []dayEntry
 	series []selected
 	parts  []part
 	heads  []headLane
@@ -115,7 +114,7 @@ func (s *Selection) Explain(ctx context.Context) (Explanation, error) {
 	for _, p := range s.parts {
 		e.Buckets = append(e.Buckets, p.bucket)
 		r.plan(s, p, nil)
-		for _, rows := range r.ranges {
+		for _, rows := range slices.Concat(r.packRanges, r.ranges) {
 			if e.RangeCount++; len(e.Ranges) < maxExplainedRanges {
 				e.Ranges = append(e.Ranges, table.Range{Start: bytes.Clone(rows.Start), End: bytes.Clone(rows.End)})
 			}

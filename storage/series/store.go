@@ -185,7 +185,7 @@ func (s *Store) Flush(ctx context.Context) error {
 		return err
 	}
 	err := s.eachBucket(ctx, func(ctx context.Context, b *bucket) error {
-		return s.mergeDays(ctx, b, func(rowkey.Day, bucketDay) bool { return true })
+		return s.tidy(ctx, b, func(rowkey.Day, bucketDay) bool { return true })
 	})
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 const (
 	LogTable     = "log"
 	SamplesTable = "samples"
+	PacksTable   = "packs"
 	CatalogTable = "catalog"
 	TotalsTable  = "totals"
 	MetaTable    = "meta"
@@ -39,10 +40,10 @@ const formatVersion = 1
 
 const defaultBuckets = 16
 
-type tables struct{ log, samples, catalog, totals, meta table.Table }
+type tables struct{ log, samples, packs, catalog, totals, meta table.Table }
 
 func (t *tables) all() []table.Table {
-	return []table.Table{t.samples, t.catalog, t.totals, t.meta, t.log}
+	return []table.Table{t.samples, t.packs, t.catalog, t.totals, t.meta, t.log}
 }
 
 // storedLayout is JSON, so that any release can tell that it is too new to read.
@@ -72,6 +73,7 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 	open(&s.tables.log, table.Schema{Name: LogTable, Families: []table.Family{{Name: logFamily}}, PartitionPrefix: logPrefixSize, Log: true})
 	open(&s.tables.catalog, table.Schema{Name: CatalogTable, Families: []table.Family{{Name: catalogFamily}}, PartitionPrefix: rowkey.DayPrefixSize})
 	open(&s.tables.totals, table.Schema{Name: TotalsTable, Families: []table.Family{{Name: totalFamily}}, PartitionPrefix: 1})
+	open(&s.tables.packs, table.Schema{Name: PacksTable, Families: []table.Family{{Name: chunkFamily}}, PartitionPrefix: rowkey.DayPrefixSize})
 	open(&s.tables.samples, table.Schema{
 		Name:            SamplesTable,
 		Families:        []table.Family{{Name: chunkFamily}, {Name: exemplarFamily, LocalityGroup: "exemplars"}},

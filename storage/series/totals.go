@@ -110,7 +110,7 @@ func (s *Store) readDeltas(ctx context.Context, dst *codec.Samples, decoder *cod
 	key := append(rowkey.AppendDay(nil, series.bucket, day), series.key...)
 	scan := table.Scan{Ranges: []table.Range{rowRange(key)}, Families: []string{chunkFamily}}
 	return s.tables.samples.Scan(ctx, scan, func(_ []byte, cell *table.Cell) error {
-		if laneOf(cell.Qualifier) != deltaLane {
+		if l, _ := splitQualifier(cell.Qualifier); l != deltaLane {
 			return nil
 		}
 		if err := decoder.Decode(dst, cell.Value, math.MinInt64, math.MaxInt64); err != nil {
