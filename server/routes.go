@@ -1,7 +1,6 @@
 package server
 
 import (
-	"io"
 	"net/http"
 	"net/http/pprof"
 
@@ -18,8 +17,6 @@ import (
 	"github.com/salar/salar/storage/tableserver"
 )
 
-const notReady = "Salar is not ready: it is replaying its log, or stopping"
-
 // route is an HTTP endpoint. There is no other way to register one, so none escapes the front door.
 type route struct {
 	method, path string
@@ -34,7 +31,7 @@ func onWholeServer(r access.Right) access.Need { return access.Need{Right: r, Wh
 // earlyRoutes need no store, and answer while it recovers.
 func (s *Server) earlyRoutes() []route {
 	return []route{
-		{http.MethodGet, "/-/healthy", public(), http.HandlerFunc(answerHealthy)},
+		{http.MethodGet, "/-/healthy", public(), http.HandlerFunc(s.answerHealthy)},
 		{http.MethodGet, "/-/ready", public(), http.HandlerFunc(s.answerReady)},
 		{http.MethodGet, "/metrics", onWholeServer(access.Read), promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})},
 		// pprof.Cmdline is left out, as a command line may hold a secret.
@@ -89,18 +86,6 @@ func grpcNeeds() map[string]access.Need {
 	add(inTenant(access.Read), admin, "ListTables", "GetTable", "GenerateConsistencyToken", "CheckConsistency")
 	add(inTenant(access.Admin), admin, "CreateTable", "DeleteTable", "UpdateTable", "ModifyColumnFamilies", "DropRowRange")
 	return needs
-}
-
-func answerHealthy(w http.ResponseWriter, _ *http.Request) {
-	_, _ = io.WriteString(w, "Salar is healthy.\n")
-}
-
-func (s *Server) answerReady(w http.ResponseWriter, _ *http.Request) {
-	if !s.ready.Load() {
-		reply.Error(w, http.StatusServiceUnavailable, notReady)
-		return
-	}
-	_, _ = io.WriteString(w, "Salar is ready.\n")
 }
 
 func (s *Server) answerFlush(w http.ResponseWriter, r *http.Request) {

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/salar/salar/server/access"
@@ -120,4 +122,25 @@ func TestAcknowledgedWritesOutlastAPowerCut(t *testing.T) {
 	f.options.fs = disk.CrashClone(vfs.CrashCloneCfg{})
 	f.restart()
 	require.Equal(t, "1 2", f.values("m[1h]", at(5)))
+}
+
+func TestAFailedSyncShowsInTheProbes(t *testing.T) {
+	f, disk := prepare(t, ""), vfs.NewCrashableMem()
+	var broken atomic.Bool
+	f.options.fs = errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if broken.Load() && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
+			return errorfs.ErrInjected
+		}
+		return nil
+	}))
+	f.start().write(timeSeries("m", past(), 1))
+	broken.Store(true)
+	f.expect(f.send(timeSeries("m", at(1), 2)), http.StatusServiceUnavailable, "")
+	for _, probe := range []string{"/-/healthy", "/-/ready"} {
+		f.expect(f.get(probe), http.StatusServiceUnavailable, "storage has stopped")
+	}
+
+	f.options.fs = disk.CrashClone(vfs.CrashCloneCfg{})
+	require.ErrorContains(t, f.Close(), "until a restart")
+	require.Equal(t, "1", f.start().values("m[1h]", at(5)))
 }
