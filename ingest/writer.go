@@ -49,8 +49,24 @@ func (w *Writer[O]) Start(key series.WireKey, labelBytes int, origin O) {
 // Continue makes room for one more point in the current entry.
 func (w *Writer[O]) Continue() {
 	if w.Full() {
-		w.Start(w.key, w.labelBytes, w.origins[len(w.origins)-1])
+		w.restart()
 	}
+}
+
+// Refuse is the request's, but lets the store speak first, so that the reply names the earliest
+// bad series whoever finds it.
+func (w *Writer[O]) Refuse(explain func() error) {
+	if w.err == nil && w.Refusal() == nil && len(w.origins) > 0 {
+		w.restart()
+	}
+	w.Request.Refuse(explain)
+}
+
+// restart commits the batch, and goes on with the current entry in the next.
+func (w *Writer[O]) restart() {
+	origin := w.origins[len(w.origins)-1]
+	w.commit()
+	w.Start(w.key, w.labelBytes, origin)
 }
 
 // MakeRoom commits the batch if it is full, which ends the current entry.

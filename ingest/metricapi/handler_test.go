@@ -122,7 +122,7 @@ func TestRefusedPointsAreListedInOrder(t *testing.T) {
 	}
 	answer := post(t, f, http.StatusBadRequest, inBlock(points...))
 	require.Equal(t, len(bad), answer.RefusedCount)
-	require.NotEmpty(t, answer.Error)
+	require.Contains(t, answer.Error, "series ahead_count{", "the first of them")
 	for i, c := range bad {
 		require.Equal(t, position{Index: i + 1}, answer.Refused[i].position)
 		require.Contains(t, answer.Refused[i].Reason, c[1])

@@ -58,7 +58,7 @@ func TestTranslationAgreesWithPrometheus(t *testing.T) {
 			AddMetricSuffixes:                    true,
 			PromoteScopeMetadata:                 true,
 			PromoteResourceAttributes:            prometheusremotewrite.NewPromoteResourceAttributes(config.OTLPConfig{PromoteAllResourceAttributes: true}),
-			LabelNameUnderscoreSanitization:      config.DefaultOTLPConfig.LabelNameUnderscoreSanitization, //nolint:staticcheck // It is still the default.
+			LabelNameUnderscoreSanitization:      config.DefaultOTLPConfig.LabelNameUnderscoreSanitization,
 			LabelNamePreserveMultipleUnderscores: config.DefaultOTLPConfig.LabelNamePreserveMultipleUnderscores,
 		})
 		require.NoError(rt, err)

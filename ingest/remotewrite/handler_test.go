@@ -166,7 +166,7 @@ func TestFineSchemasAreReduced(t *testing.T) {
 			{T: base + 2, H: codec.Histogram{Int: &histogram.Histogram{Schema: 53}}},
 			{T: base + 3, H: codec.Histogram{Int: &histogram.Histogram{Schema: 9, PositiveSpans: []histogram.Span{{Length: math.MaxUint32}}}}},
 		}
-		s.expect(s.encode(m), http.StatusBadRequest, `"m"`)
+		s.expect(s.encode(m), http.StatusBadRequest, "schema 53")
 		samples := s.Read()["m"].Samples
 		require.Len(t, samples, 2)
 		for _, sample := range samples {
