@@ -49,14 +49,20 @@ func BenchmarkEncode(b *testing.B) {
 	})
 }
 
-func BenchmarkDecode(b *testing.B) {
-	benchmarkKinds(b, func(b *testing.B, _ []*Samples, chunks [][]byte) {
+func BenchmarkDecode(b *testing.B) { benchmarkDecode(b, math.MaxInt) }
+
+// BenchmarkDecodeLatest is an instant query. Its figures count the samples that it passes over.
+func BenchmarkDecodeLatest(b *testing.B) { benchmarkDecode(b, 10) }
+
+func benchmarkDecode(b *testing.B, latest int) {
+	benchmarkKinds(b, func(b *testing.B, all []*Samples, chunks [][]byte) {
+		mint := all[0].T[max(all[0].Len()-latest, 0)]
 		var decoder Decoder
 		var s Samples
 		for b.Loop() {
 			for _, chunk := range chunks {
 				s.Reset()
-				if err := decoder.Decode(&s, chunk, math.MinInt64, math.MaxInt64); err != nil {
+				if err := decoder.Decode(&s, chunk, mint, math.MaxInt64); err != nil {
 					b.Fatal(err)
 				}
 			}

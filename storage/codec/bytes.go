@@ -129,6 +129,12 @@ func fill(dst []int64, v int64) {
 	}
 }
 
+func copyReversed(dst, src []int64) {
+	for i := range dst {
+		dst[i] = src[len(dst)-1-i]
+	}
+}
+
 // extend lengthens s by n elements of any value.
 func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
 

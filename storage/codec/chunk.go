@@ -100,12 +100,16 @@ func (d *Decoder) decode(dst *Samples, chunk []byte, mint, maxt int64) (ok bool)
 		if b.last < mint {
 			continue
 		}
-		times := d.blockTimes(i, b, h.step)
+		since := mint
+		if h.flags&withStarts != 0 {
+			since = b.first // starts are measured from the timestamps before them
+		}
+		times, known := d.blockTimes(i, b, h.step, since)
 		if times == nil {
 			return false
 		}
-		if from, to := within(times, mint, maxt); from < to {
-			if d.appendBlock(dst, &d.input, h.flags, times, from, to); !d.input.done() {
+		if from, to := within(times[known:], mint, maxt); from < to {
+			if d.appendBlock(dst, &d.input, h.flags, times, known+from, known+to); !d.input.done() {
 				return false
 			}
 		}
@@ -132,7 +136,7 @@ func (d *Decoder) appendBlock(dst *Samples, r *reader, flags byte, times []int64
 		d.readFloats(r, values)
 	default:
 		all := d.arena.take(len(times))
-		d.readFloats(r, all)
+		d.readLastFloats(r, all, from)
 		copy(values, all[from:])
 	}
 	dst.Pad()

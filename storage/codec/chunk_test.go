@@ -209,5 +209,5 @@ func TestDocumentedExample(t *testing.T) {
 	for i := range int64(5) {
 		s.T = append(s.T, 1709287200000+i*15000)
 	}
-	require.Equal(t, "01 80 aa d3 cb df 31 05 98 75 21 21 04 9a 03", fmt.Sprintf("% x", roundTrip(t, s)))
+	require.Equal(t, "01 80 aa d3 cb df 31 05 98 75 21 21 03 aa 03", fmt.Sprintf("% x", roundTrip(t, s)))
 }

@@ -107,22 +107,23 @@ func splitWhole(integers, values []int64) (ok bool) {
 	return true
 }
 
-// join turns integers into uncorrected bit patterns, in place. It divides because only division
-// rounds as parsing the decimal does.
-func (c decimal) join(column []int64) {
-	scale := math.Pow10(c.exponent)
+// join turns integers, newest first, into uncorrected bit patterns, oldest first. It divides
+// because only division rounds as parsing the decimal does.
+func (c decimal) join(dst, integers []int64) {
+	scale, last := math.Pow10(c.exponent), len(dst)-1
+	integers = integers[:len(dst)]
 	switch {
 	case c.single:
-		for i, integer := range column {
-			column[i] = toBits(float64(float32(float64(integer) / scale)))
+		for i := range dst {
+			dst[i] = toBits(float64(float32(float64(integers[last-i]) / scale)))
 		}
 	case c.exponent > 0:
-		for i, integer := range column {
-			column[i] = toBits(float64(integer) / scale)
+		for i := range dst {
+			dst[i] = toBits(float64(integers[last-i]) / scale)
 		}
 	default:
-		for i, integer := range column {
-			column[i] = toBits(float64(integer))
+		for i := range dst {
+			dst[i] = toBits(float64(integers[last-i]))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // The tag of a float column holds its form in the top three bits, and a decimal exponent below.
@@ -21,7 +22,8 @@ const (
 	rawConstant  = 31
 )
 
-// appendFloats writes a column of 1 to maxBlockSamples floats, given as bit patterns.
+// appendFloats writes a column of 1 to maxBlockSamples floats, given as bit patterns. The long
+// forms put the newest value first: most queries want recent samples, and can then stop early.
 func (e *Encoder) appendFloats(dst []byte, values []int64) []byte {
 	if equalInts(values[1:], values[:len(values)-1]) {
 		return appendConstant(dst, values[:1])
@@ -37,24 +39,26 @@ func (e *Encoder) appendFloats(dst []byte, values []int64) []byte {
 	n := len(values)
 	integers, corrections := e.arena.take(n), e.arena.take(n)
 	corrected := c.split(integers, corrections, values)
-	if corrected == 0 && !c.single {
-		return e.appendInts(append(dst, exactForm|byte(c.exponent)), integers)
-	}
 	// Where values recur, a list pays for each one's correction only once.
 	if corrected > n/32 {
 		if _, ok := e.dictionary.fitValues(values, n/12); ok {
 			return e.appendListed(dst, values)
 		}
 	}
-	form := byte(correctedForm)
+	form := exactForm
 	if c.single {
 		form = singleForm
+	} else if corrected > 0 {
+		form = correctedForm
 	}
-	dst = e.appendInts(append(dst, form|byte(c.exponent)), integers)
+	dst = append(dst, byte(form|c.exponent))
 	if corrected > n/2 {
-		return e.appendInts(dst, corrections) // the error of a running sum drifts
+		dst = e.appendInts(dst, corrections) // the error of a running sum drifts
+	} else if form != exactForm {
+		dst = e.appendFlatInts(dst, corrections)
 	}
-	return e.appendFlatInts(dst, corrections)
+	slices.Reverse(integers)
+	return e.appendInts(dst, integers)
 }
 
 func appendConstant(dst []byte, value []int64) []byte {
@@ -76,7 +80,9 @@ func (e *Encoder) appendPatterns(dst []byte, values []int64) []byte {
 	if _, ok := e.dictionary.fitValues(values, len(values)/2); ok {
 		return e.appendListed(dst, values)
 	}
-	return e.appendInts(append(dst, patternForm), values)
+	reversed := e.arena.take(len(values))
+	copyReversed(reversed, values)
+	return e.appendInts(append(dst, patternForm), reversed)
 }
 
 func (e *Encoder) appendListed(dst []byte, values []int64) []byte {
@@ -121,22 +127,28 @@ func (e *Encoder) appendRuns(dst []byte, values, starts []int64) []byte {
 }
 
 // readFloats fills dst with the bit patterns of a float column of its length.
-func (d *Decoder) readFloats(r *reader, dst []int64) {
-	tag := r.byte()
+func (d *Decoder) readFloats(r *reader, dst []int64) { d.readLastFloats(r, dst, 0) }
+
+// readLastFloats is readFloats for a caller that wants only dst[from:]. Unless it wants all, the
+// column must be the last in r.
+func (d *Decoder) readLastFloats(r *reader, dst []int64, from int) {
+	defer d.arena.release(d.arena.used)
+	tag, wanted := r.byte(), dst[from:]
 	form := tag &^ exponentMask
 	c := decimal{exponent: int(tag & exponentMask), single: form == singleForm}
 	switch form {
 	case constantForm:
-		fill(dst, readConstant(r, c))
+		fill(wanted, readConstant(r, c))
 	case exactForm:
-		d.readInts(r, dst)
-		c.join(dst)
+		c.join(wanted, d.takeFirstInts(r, len(dst), len(wanted)))
 	case correctedForm, singleForm:
-		d.readInts(r, dst)
-		c.join(dst)
-		d.addCorrections(r, dst)
+		corrections := d.takeFirstInts(r, len(dst), len(dst))
+		c.join(wanted, d.takeFirstInts(r, len(dst), len(wanted)))
+		for i, correction := range corrections[from:][:len(wanted)] {
+			wanted[i] += correction
+		}
 	case patternForm:
-		d.readInts(r, dst)
+		copyReversed(wanted, d.takeFirstInts(r, len(dst), len(wanted)))
 	case runsForm:
 		d.readRuns(r, dst)
 	case listedForm:
@@ -153,18 +165,9 @@ func readConstant(r *reader, c decimal) int64 {
 	case rawConstant:
 		return int64(r.fixed64())
 	default:
-		value := [1]int64{r.varint()}
-		c.join(value[:])
+		var value [1]int64
+		c.join(value[:], []int64{r.varint()})
 		return value[0]
-	}
-}
-
-func (d *Decoder) addCorrections(r *reader, dst []int64) {
-	defer d.arena.release(d.arena.used)
-	corrections := d.arena.take(len(dst))
-	d.readInts(r, corrections)
-	for i, correction := range corrections[:len(dst)] {
-		dst[i] += correction
 	}
 }
 

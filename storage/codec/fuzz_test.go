@@ -12,6 +12,11 @@ import (
 // checkDamaged decodes any bytes. They give an error and no samples, or well-formed samples.
 func checkDamaged(t *testing.T, d *Decoder, chunk []byte) error {
 	var got Samples
+	if mint, maxt, err := Bounds(chunk); err == nil {
+		_ = d.Decode(&got, chunk, mint/2+maxt/2, maxt) // a part may be whole where the chunk is not
+		require.True(t, slices.IsSorted(got.T))
+		got.Reset()
+	}
 	err := d.Decode(&got, chunk, math.MinInt64, math.MaxInt64)
 	if err != nil {
 		require.ErrorIs(t, err, ErrCorrupt)

@@ -124,41 +124,59 @@ func (e *Encoder) appendSparse(dst []byte, residuals []int64, nonzero int) []byt
 }
 
 // readInts fills dst from an integer column of its length.
-func (d *Decoder) readInts(r *reader, dst []int64) {
+func (d *Decoder) readInts(r *reader, dst []int64) { d.readFirstInts(r, dst, len(dst)) }
+
+// takeFirstInts returns the first of a column of n values, in memory from the arena.
+func (d *Decoder) takeFirstInts(r *reader, n, want int) []int64 {
+	column := d.arena.take(n)
+	d.readFirstInts(r, column, want)
+	return column[:want]
+}
+
+// readFirstInts is readInts for a caller that wants only the first values. Unless it wants all,
+// the column must be the last in r, since its end is not found.
+func (d *Decoder) readFirstInts(r *reader, dst []int64, want int) {
 	m, s := readHeader(r, dst)
 	if r.failed {
 		return
 	}
-	residuals := dst[m.predictor.seeds():]
+	seeds := m.predictor.seeds()
+	want = max(want, seeds)
+	residuals, wanted := dst[seeds:], dst[seeds:want]
 	switch s {
 	case allZero:
-		clear(residuals)
+		clear(wanted)
 	case varints:
-		r.varints(residuals)
+		r.varints(wanted)
 	case packed:
-		d.stream.readPacked(r, residuals)
+		d.stream.readPacked(r, wanted)
 	case binned:
-		d.readBinned(r, residuals)
+		d.readBinned(r, wanted)
 	case sparse:
-		d.readSparse(r, residuals)
+		d.readSparse(r, residuals, len(wanted))
 	case listed:
 		d.readDictionary(r, residuals, (*Decoder).readInts)
 	default:
 		r.fail()
 	}
-	m.restore(dst)
+	if m.restore(dst[:want]); want < len(dst) {
+		r.rest = nil
+	}
 }
 
-func (d *Decoder) readSparse(r *reader, dst []int64) {
+func (d *Decoder) readSparse(r *reader, dst []int64, want int) {
 	defer d.arena.release(d.arena.used)
 	nonzero := r.count(len(dst) / 2)
 	gaps, exceptions := d.arena.take(nonzero), d.arena.take(nonzero)
 	d.readInts(r, gaps)
 	d.readInts(r, exceptions)
-	clear(dst)
+	clear(dst[:want])
 	for i, gap := range gaps {
 		if uint64(gap) >= uint64(len(dst)) {
 			r.fail()
+			return
+		}
+		if want -= int(gap) + 1; want < 0 {
 			return
 		}
 		dst[gap] = exceptions[i]

@@ -18,7 +18,7 @@ func appendScalar(dst []byte, v float64) []byte {
 	pattern := math.Float64bits(v)
 	if math.Abs(v) < 1<<40 {
 		if whole := int64(v); math.Float64bits(float64(whole)) == pattern {
-			return binary.AppendUvarint(dst, zigzag(whole)<<2|wholeScalar)
+			return binary.AppendUvarint(dst, zigzag(whole)<<2+wholeScalar)
 		}
 		if scaled := int64(math.Round(v * 1000)); math.Float64bits(float64(scaled)/1000) == pattern {
 			return binary.AppendUvarint(dst, zigzag(scaled)<<2|thousandthsScalar)

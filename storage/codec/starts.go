@@ -30,11 +30,15 @@ func chooseStartBasis(starts, times []int64) startBasis {
 }
 
 // origin returns the time that start i is measured from, for i above zero.
-func (b startBasis) origin(times []int64, i int) int64 {
-	if b == fromOwn {
+func (b startBasis) origin(starts, times []int64, i int) int64 {
+	switch b {
+	case fromBlock:
+		return starts[0]
+	case fromOwn:
 		return times[i]
+	default:
+		return times[i-1]
 	}
-	return times[i-1]
 }
 
 // appendStarts writes the first start on its own, since it has no sample before it.
@@ -44,16 +48,12 @@ func (e *Encoder) appendStarts(dst []byte, starts, times []int64) []byte {
 		return dst
 	}
 	basis := chooseStartBasis(starts, times)
-	dst = append(dst, byte(basis))
-	if basis == fromBlock {
-		return e.appendOffsets(dst, starts[1:], starts[0])
-	}
 	defer e.arena.release(e.arena.used)
 	offsets := e.arena.take(len(starts) - 1)
 	for i := range offsets {
-		offsets[i] = starts[i+1] - basis.origin(times, i+1)
+		offsets[i] = starts[i+1] - basis.origin(starts, times, i+1)
 	}
-	return e.appendFlatInts(dst, offsets)
+	return e.appendInts(append(dst, byte(basis)), offsets)
 }
 
 func (d *Decoder) readStarts(r *reader, starts, times []int64) {
@@ -64,10 +64,6 @@ func (d *Decoder) readStarts(r *reader, starts, times []int64) {
 	basis := startBasis(r.count(int(fromOwn)))
 	d.readInts(r, starts[1:])
 	for i := 1; i < len(starts); i++ {
-		if basis == fromBlock {
-			starts[i] += starts[0]
-		} else {
-			starts[i] += basis.origin(times, i)
-		}
+		starts[i] += basis.origin(starts, times, i)
 	}
 }

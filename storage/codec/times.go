@@ -100,7 +100,7 @@ func (e *Encoder) encodeTimes(dst []byte, times []int64, blockSize int) []byte {
 		if end < n {
 			dst = binary.AppendUvarint(dst, uint64(times[end-1]-times[start]))
 		}
-		dst = prefixSize(e.appendOffsets(dst, times[start:end], times[start]), len(dst))
+		dst = prefixSize(e.appendAges(dst, times[start:end]), len(dst))
 	}
 	return dst
 }
@@ -119,21 +119,21 @@ func isRegular(times []int64) bool {
 	return true
 }
 
-// appendOffsets writes the distances of times from an origin.
-func (e *Encoder) appendOffsets(dst []byte, times []int64, origin int64) []byte {
+// appendAges writes how long before the last each time is, newest first.
+func (e *Encoder) appendAges(dst []byte, times []int64) []byte {
 	defer e.arena.release(e.arena.used)
-	offsets := e.arena.take(len(times))
-	for i, t := range times {
-		offsets[i] = t - origin
+	ages, last := e.arena.take(len(times)), len(times)-1
+	for i := range ages {
+		ages[i] = times[last] - times[last-i]
 	}
-	return e.appendInts(dst, offsets)
+	return e.appendInts(dst, ages)
 }
 
 // block describes a run of samples that is decoded as a whole.
 type block struct {
 	count       int
 	first, last int64
-	// times is the column of offsets from first. It is empty if the timestamps are regular.
+	// times is the column of ages. It is empty if the timestamps are regular.
 	times []byte
 }
 
@@ -164,42 +164,61 @@ func (h *header) readBlocks(r *reader, blocks []block) []block {
 // decodedTimes remembers the timestamps of a block. Its count is zero while it holds none.
 type decodedTimes struct {
 	block
+	// decoded has room for all the timestamps, and holds those from index known.
 	decoded []int64
+	known   int
 }
 
-// blockTimes returns the timestamps of a chunk's i-th block, or nil if they are damaged.
-func (d *Decoder) blockTimes(i int, b *block, step uint64) []int64 {
-	known := &d.lastTimes[i%len(d.lastTimes)]
-	if known.count == b.count && known.first == b.first && known.last == b.last && bytes.Equal(known.times, b.times) {
-		return known.decoded
+func (t *decodedTimes) reaches(since int64) bool { return t.known == 0 || t.decoded[t.known] < since }
+
+// blockTimes returns the timestamps of a chunk's i-th block, or nil if they are damaged. Those
+// before index known are not decoded, and are all earlier than since.
+func (d *Decoder) blockTimes(i int, b *block, step uint64, since int64) (times []int64, known int) {
+	t := &d.lastTimes[i%len(d.lastTimes)]
+	if t.count == b.count && t.first == b.first && t.last == b.last && bytes.Equal(t.times, b.times) && t.reaches(since) {
+		return t.decoded, t.known
 	}
-	known.count = 0
-	known.decoded = extend(known.decoded[:0], b.count)
+	t.count, t.decoded = 0, extend(t.decoded[:0], b.count)
+	// The first try supposes an even pace, with a margin.
+	t.known = 0
+	if since > b.first {
+		share := float64(uint64(since-b.first)) / float64(uint64(b.last-b.first))
+		t.known = max(int(share*float64(b.count))-16, 0)
+	}
+	for {
+		if !d.readLastTimes(b, step, t.decoded[t.known:]) {
+			return nil, 0
+		}
+		if t.reaches(since) {
+			break
+		}
+		t.known = 0
+	}
+	t.block = block{count: b.count, first: b.first, last: b.last, times: append(t.times[:0], b.times...)}
+	return t.decoded, t.known
+}
+
+// readLastTimes fills times with the last timestamps of a block.
+func (d *Decoder) readLastTimes(b *block, step uint64, times []int64) (ok bool) {
 	if len(b.times) == 0 {
-		times, t := known.decoded, b.first
+		t := b.last - int64(step)*int64(len(times)-1)
 		for i := range times {
 			times[i] = t
 			t += int64(step)
 		}
-	} else if !d.readIrregular(b, known.decoded) {
-		return nil
+		return true
 	}
-	known.block = block{count: b.count, first: b.first, last: b.last, times: append(known.times[:0], b.times...)}
-	return known.decoded
-}
-
-func (d *Decoder) readIrregular(b *block, times []int64) (ok bool) {
+	defer d.arena.release(d.arena.used)
 	r := reader{rest: b.times}
-	d.readInts(&r, times)
-	first, previous := b.first, b.first
-	for i, offset := range times {
-		t := first + offset
+	ages, last, previous := d.takeFirstInts(&r, b.count, len(times)), b.last, b.first
+	for i := range times {
+		t := last - ages[len(times)-1-i]
 		if t < previous {
 			return false
 		}
 		times[i], previous = t, t
 	}
-	return r.done() && times[0] == first && previous == b.last
+	return r.done() && previous == last && (times[0] == b.first || len(times) < b.count)
 }
 
 // within returns the indexes of the times from mint to maxt.
