@@ -28,7 +28,7 @@ func (s *bitstream) field(position, width uint) uint64 {
 
 // load copies in the bytes that a column of at most the given bits could occupy.
 func (s *bitstream) load(r *reader, bits int) {
-	copy(s[:(bits+7)/8], r.rest)
+	copy(s[:min((bits+7)/8, len(s))], r.rest)
 }
 
 // bitWriter is the state of writing to a bitstream. It is passed by value to stay in registers.

@@ -1,6 +1,9 @@
 package codec
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 const (
 	alphabet      = 256
@@ -85,7 +88,7 @@ func (w *prefixWriter) fit() (bits int) {
 		w.length[s] = uint8(tree[i])
 		bits += int(entry>>8) * int(w.length[s]+w.offsetBits[s])
 	}
-	return bits + 5*used + 16
+	return bits + 5*used + 32
 }
 
 // weightsToDepths replaces rising weights with their depths in a Huffman tree, in place, by the
@@ -150,24 +153,29 @@ func (w *prefixWriter) appendLengths(dst []byte, stream *bitstream) []byte {
 	return out.appendTo(dst, stream)
 }
 
-// appendColumn writes the fitted code and then the values, whose symbols are in w.symbols.
+// appendColumn writes the fitted code and then the values, whose symbols are in w.symbols. Those at
+// even indexes come first, then the odd: a reader follows both lanes at once, since finding where
+// one code ends takes longer than all else that it does.
 func (w *prefixWriter) appendColumn(dst []byte, stream *bitstream, values []int64) []byte {
 	dst = w.appendLengths(dst, stream)
 	w.assign()
-	if w.widest <= wordBits {
-		return w.putNarrow(stream, values).appendTo(dst, stream)
-	}
-	var out bitWriter
-	for i, s := range w.symbols[:len(values)] {
-		out = out.put(stream, uint64(w.code[s]), uint(w.length[s]))
-		out = out.putWide(stream, uint64(values[i]-w.base[s]), uint(w.offsetBits[s]))
-	}
-	return out.appendTo(dst, stream)
+	out := w.putLane(stream, bitWriter{}, values, 0)
+	dst = binary.AppendUvarint(dst, uint64(out.position))
+	return w.putLane(stream, out, values, 1).appendTo(dst, stream)
 }
 
-func (w *prefixWriter) putNarrow(stream *bitstream, values []int64) (out bitWriter) {
-	for i, s := range w.symbols[:len(values)] {
-		out = out.put(stream, uint64(values[i]-w.bias[s]), uint(w.width[s]))
+func (w *prefixWriter) putLane(stream *bitstream, out bitWriter, values []int64, lane uint) bitWriter {
+	if w.widest <= wordBits {
+		for i := lane; i < uint(len(values)); i += 2 {
+			s := w.symbols[i%maxBlockSamples]
+			out = out.put(stream, uint64(values[i]-w.bias[s]), uint(w.width[s]))
+		}
+		return out
+	}
+	for i := lane; i < uint(len(values)); i += 2 {
+		s := w.symbols[i]
+		out = out.put(stream, uint64(w.code[s]), uint(w.length[s]))
+		out = out.putWide(stream, uint64(values[i]-w.base[s]), uint(w.offsetBits[s]))
 	}
 	return out
 }
@@ -220,43 +228,43 @@ func (p *prefixReader) readValues(r *reader, stream *bitstream, dst []int64) {
 			entries[i] = entry
 		}
 	}
-	stream.load(r, len(dst)*int(p.widest))
-	var end uint
+	odd := r.count(8 * streamBytes / 2)
+	stream.load(r, odd+len(dst)/2*int(p.widest))
+	lanes, done := [2]uint{0, uint(odd)}, 0
 	if p.widest+p.longest <= wordBits {
-		end = p.readNarrow(stream, dst)
-	} else {
-		end = p.readWide(stream, dst)
+		done = len(dst) &^ 1
+		lanes[0], lanes[1] = p.readPairs(stream, dst, lanes[1])
 	}
-	r.take(int(end+7) / 8)
+	for i := done; i < len(dst); i++ {
+		dst[i], lanes[i&1] = p.readOne(stream, lanes[i&1])
+	}
+	r.take(int(lanes[1]+7) / 8)
 }
 
-// readNarrow finds each code in the window that was loaded for the value before it, which takes
-// the load off the chain of dependent instructions that bounds this loop.
-func (p *prefixReader) readNarrow(stream *bitstream, dst []int64) (position uint) {
-	drop := -p.longest & 63
-	ahead := stream.window(0)
-	for i := range dst {
-		entry := uint(p.table[ahead>>drop&(1<<maxCodeLength-1)])
-		window := stream.window(position)
-		ahead = window << (entry & 63)
-		position += entry & 0xff
+// readPairs finds each code in the window that was loaded for the value before it in its lane,
+// which takes the load off the chain of dependent instructions that bounds this loop.
+func (p *prefixReader) readPairs(stream *bitstream, dst []int64, odd uint) (evenEnd, oddEnd uint) {
+	const tableMask = 1<<maxCodeLength - 1
+	drop, even := -p.longest&63, uint(0)
+	evenAhead, oddAhead := stream.window(even), stream.window(odd)
+	for i := 1; i < len(dst); i += 2 {
+		entry, window := uint(p.table[evenAhead>>drop&tableMask]), stream.window(even)
+		evenAhead, even = window<<(entry&63), even+entry&0xff
+		dst[i-1] = p.bias[entry>>8] + int64(window>>(-entry&63))
+
+		entry, window = uint(p.table[oddAhead>>drop&tableMask]), stream.window(odd)
+		oddAhead, odd = window<<(entry&63), odd+entry&0xff
 		dst[i] = p.bias[entry>>8] + int64(window>>(-entry&63))
 	}
-	return position
+	return even, odd
 }
 
-func (p *prefixReader) readWide(stream *bitstream, dst []int64) (position uint) {
-	drop := -p.longest & 63
-	for i := range dst {
-		window := stream.window(position)
-		entry := uint(p.table[window>>drop&(1<<maxCodeLength-1)])
-		s, width := entry>>8, entry&0xff
-		if width <= wordBits {
-			dst[i] = p.bias[s] + int64(window>>(-width&63))
-		} else {
-			dst[i] = p.base[s] + int64(stream.field(position+uint(p.length[s]), uint(p.offsetBits[s])))
-		}
-		position += width
+func (p *prefixReader) readOne(stream *bitstream, position uint) (v int64, next uint) {
+	window := stream.window(position)
+	entry := uint(p.table[window>>(-p.longest&63)&(1<<maxCodeLength-1)])
+	s, width := entry>>8, entry&0xff
+	if width <= wordBits {
+		return p.bias[s] + int64(window>>(-width&63)), position + width
 	}
-	return position
+	return p.base[s] + int64(stream.field(position+uint(p.length[s]), uint(p.offsetBits[s]))), position + width
 }
