@@ -2,6 +2,7 @@ package importapi
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -217,4 +218,34 @@ func BenchmarkImportJSONLines(b *testing.B) {
 		require.NoError(b, s.store.FlushHead(b.Context()))
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*lines*length), "ns/sample")
+}
+
+// cancellingWriter ends its request as soon as the answer starts.
+type cancellingWriter struct {
+	*httptest.ResponseRecorder
+	cancel context.CancelFunc
+}
+
+func (w cancellingWriter) Write(p []byte) (int, error) {
+	w.cancel()
+	return w.ResponseRecorder.Write(p)
+}
+
+func TestAFailedExportCannotPassForAWholeOne(t *testing.T) {
+	var text strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&text, "m{instance=\"%d\"} 1 1709287200\n", i)
+	}
+	s := newServer(t)
+	s.importText(tenant.Default, text.String())
+	require.NoError(t, s.store.Flush(t.Context()))
+
+	ctx, cancel := context.WithCancel(t.Context())
+	w := cancellingWriter{httptest.NewRecorder(), cancel}
+	require.PanicsWithValue(t, http.ErrAbortHandler, func() {
+		export.NewHandler(s.store, selectors{}).ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, export.Path+"?match[]=m", nil))
+	})
+	rejections := s.importText("copy", w.Body.String()).rejections
+	require.Len(t, rejections, 1)
+	require.Contains(t, rejections[0], "the export is incomplete")
 }
