@@ -105,11 +105,14 @@ func TestListTablesInPages(t *testing.T) {
 
 func TestStorageSettingsInMetadata(t *testing.T) {
 	f := serve(t)
-	ctx := metadata.AppendToOutgoingContext(t.Context(), tableserver.LocalityGroupKey, "blobs", tableserver.CompressionKey, "fast")
+	ctx := metadata.AppendToOutgoingContext(t.Context(), tableserver.LocalityGroupKey, "blobs", tableserver.CompressionKey, "small")
 	require.NoError(t, f.Admin.CreateColumnFamily(ctx, "t", "h"))
 	schemas, err := f.engine.Schemas(ctx, "")
 	require.NoError(t, err)
-	require.Equal(t, []table.Family{{Name: "f"}, {Name: "g"}, {Name: "h", LocalityGroup: "blobs", Compression: table.CompressFast}}, schemas[0].Families)
+	require.Equal(t, []table.Family{
+		{Name: "f", Compression: table.CompressFast}, {Name: "g", Compression: table.CompressFast},
+		{Name: "h", LocalityGroup: "blobs", Compression: table.CompressSmall},
+	}, schemas[0].Families)
 
 	owner, name, ok := tableserver.Owner(schemas[0].Name)
 	require.Equal(t, []any{tenant.Default, tableName, true}, []any{owner, name, ok})

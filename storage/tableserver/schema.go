@@ -19,7 +19,7 @@ import (
 const (
 	// LocalityGroupKey names the group that the new families join.
 	LocalityGroupKey = "salar-locality-group"
-	// CompressionKey is "small", the default, or "fast".
+	// CompressionKey is "fast", the default, or "small".
 	CompressionKey = "salar-compression"
 )
 
@@ -27,9 +27,10 @@ func toFamily(ctx context.Context, name string, f *adminpb.ColumnFamily) (table.
 	option := func(key string) string { return strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",") }
 	family := table.Family{Name: name, LocalityGroup: option(LocalityGroupKey)}
 	switch compression := option(CompressionKey); compression {
-	case "", "small":
-	case "fast":
+	case "", "fast":
 		family.Compression = table.CompressFast
+	case "small":
+		family.Compression = table.CompressSmall
 	default:
 		return family, table.Invalidf("%s %.40q: use small or fast", CompressionKey, compression)
 	}

@@ -35,6 +35,9 @@ func dataOptions(cache *pebble.Cache) *pebble.Options {
 	o := commonOptions()
 	o.Cache = cache
 	o.MemTableSize = 8 << 20
+	// Level 0 is compacted at eight overlapping files. Sooner would rewrite a day's rows after
+	// nearly every flush, although merging their versions rewrites them anyway.
+	o.L0CompactionThreshold = 16
 	o.L0StopWritesThreshold = 64
 	o.LBaseMaxBytes = 256 << 20
 	o.TargetFileSizes[0] = 8 << 20
