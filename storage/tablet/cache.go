@@ -8,7 +8,7 @@ import (
 
 const (
 	// Pebble charges memtables to the cache, so the floor includes theirs.
-	cacheFloor   = 32 << 20
+	cacheFloor   = 24 << 20
 	cacheCeiling = 16 << 30
 	cacheStep    = 16 << 20
 	// cacheGrowth allows for blocks being larger in memory than on disk.
@@ -27,9 +27,9 @@ type blockCache struct {
 }
 
 func newBlockCache(memory int64) *blockCache {
-	size := min(max(memory/8, cacheFloor), cacheCeiling)
-	c := &blockCache{Cache: pebble.NewCache(size)}
-	for range (size - cacheFloor) / cacheStep {
+	steps := max(min(memory/8, cacheCeiling)-cacheFloor, 0) / cacheStep
+	c := &blockCache{Cache: pebble.NewCache(cacheFloor + steps*cacheStep)}
+	for range steps {
 		c.withheld = append(c.withheld, c.Reserve(cacheStep))
 	}
 	return c

@@ -18,6 +18,7 @@ const fullDiskPause = 100 * time.Millisecond
 // would take as fatal, and lets the store delete the WAL files that Pebble keeps for reuse.
 type disk struct {
 	vfs.FS
+	dir string
 	// patient is set while the store is open; before and after, a full disk is an error.
 	patient atomic.Bool
 	// waiting counts the operations that are waiting for space.
@@ -57,6 +58,10 @@ func (d *disk) open(op func() (vfs.File, error)) (vfs.File, error) {
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if err := d.beforeMarker(name); err != nil {
 		return nil, err
+	}
+	if d.PathDir(name) != d.dir {
+		// A checkpoint or a staged file that runs out of space just fails.
+		return d.FS.Create(name, category)
 	}
 	return d.open(func() (vfs.File, error) { return d.FS.Create(name, category) })
 }

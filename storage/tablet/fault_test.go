@@ -14,6 +14,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/salar/salar/storage/table"
@@ -216,6 +217,50 @@ func TestFullDiskIsWaitedOut(t *testing.T) {
 	require.NoError(t, <-held)
 	tabletest.Write(t, tb, "later", tabletest.Set("f", "", 0, ""))
 	require.Equal(t, []string{"before f:@0=", "held000000 f:@0=", "later f:@0="}, tabletest.Read(t, tb, tabletest.Everything()))
+}
+
+func TestCheckpointToAFullDiskLeavesNothing(t *testing.T) {
+	fs, full := failing(vfs.NewMem(), syscall.ENOSPC, func(op errorfs.Op) bool {
+		return op.Kind == errorfs.OpFileWrite && strings.HasPrefix(op.Path, "/backup")
+	})
+	e := open(t, Options{FS: fs})
+	full.Store(true)
+	require.ErrorIs(t, e.Checkpoint("/backup"), syscall.ENOSPC)
+	require.NoError(t, e.Health())
+	full.Store(false)
+	require.NoError(t, e.Checkpoint("/backup"))
+}
+
+// A reused WAL has stale bytes past its end. Copied while writes overtake the copy, it would show
+// good records after bad ones, which is corruption.
+func TestCheckpointWhileWritesOvertakeIt(t *testing.T) {
+	var during atomic.Pointer[func()]
+	fs := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileWrite && strings.HasPrefix(op.Path, "/backup/log") && strings.HasSuffix(op.Path, ".log") {
+			if write := during.Swap(nil); write != nil {
+				(*write)()
+			}
+		}
+		return nil
+	}))
+	e := open(t, Options{FS: fs})
+	log, batches := create(t, e, table.Schema{Log: true}), 0
+	write := func() {
+		for range 10 {
+			batches++
+			assert.NoError(t, log.Apply(t.Context(), noiseRows(fmt.Sprint(batches, "/"), 10, 1000)))
+		}
+	}
+	for range 4 {
+		write()
+		require.NoError(t, e.log.db.Flush())
+	}
+	during.Store(&write)
+	require.NoError(t, e.Checkpoint("/backup"))
+	restored, err := Open("/backup", Options{FS: fs})
+	require.NoError(t, err)
+	defer restored.Close()
+	require.GreaterOrEqual(t, countCells(t, find(t, restored, "test"), tabletest.Everything()), 400)
 }
 
 func TestFailedDiskStopsTheStoreAndNotTheProcess(t *testing.T) {

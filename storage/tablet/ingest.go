@@ -57,8 +57,7 @@ func (s *store) writeFile(path string, l *layout, g group, rows []table.RowMutat
 	if err != nil {
 		return err
 	}
-	// A full disk fails the batch, so that the caller is not held.
-	file, err := s.disk.FS.Create(path, vfs.WriteCategoryUnspecified)
+	file, err := s.disk.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ type store struct {
 }
 
 func openStore(dir string, options *pebble.Options, fs vfs.FS, logger *slog.Logger) (*store, error) {
-	s := &store{options: options, dir: dir, disk: &disk{FS: fs}, logger: logger.With("store", dir)}
+	s := &store{options: options, dir: dir, disk: &disk{FS: fs, dir: dir}, logger: logger.With("store", dir)}
 	s.complaints.Interval = time.Minute
 	s.alive, s.kill = context.WithCancelCause(context.Background())
 	options.FS, options.Logger = s.disk, pebbleLogger{s}
@@ -55,6 +55,7 @@ func openStore(dir string, options *pebble.Options, fs vfs.FS, logger *slog.Logg
 		},
 		DataCorruption: func(info pebble.DataCorruptionInfo) { s.complain(info.Details) },
 	}
+	options.Experimental.DisableIngestAsFlushable = s.disk.noReuse.Load
 	options.EnsureDefaults()
 	err := s.guard(func() (err error) {
 		s.db, err = pebble.Open(dir, options)
@@ -127,34 +128,40 @@ func (s *store) commit(batch *pebble.Batch) error {
 	return s.write(func() error { return errors.Join(batch.Commit(pebble.Sync), batch.Close()) })
 }
 
-func (s *store) checkpoint(dir string) error {
+// afterFlush flushes the memtable and runs f. Meanwhile every WAL that comes into use is a new file
+// and refers to no other, so that it can be copied while it grows.
+func (s *store) afterFlush(f func() error) error {
 	s.tidying.Lock()
 	defer s.tidying.Unlock()
-	return s.db.Checkpoint(dir, pebble.WithFlushedWAL())
+	s.disk.noReuse.Store(true)
+	defer s.disk.noReuse.Store(false)
+	if err := s.db.Flush(); err != nil {
+		return err
+	}
+	return f()
 }
 
-// tidy flushes the memtable and removes every file that holds nothing live.
+func (s *store) checkpoint(dir string) error {
+	return s.afterFlush(func() error { return s.db.Checkpoint(dir) })
+}
+
+// tidy removes every file that holds nothing live.
 func (s *store) tidy() error {
-	s.tidying.Lock()
-	defer s.tidying.Unlock()
-	// The flush starts a new WAL, so all those that exist before it are obsolete after it.
+	// A flush starts a new WAL, so all those that exist before it are obsolete after it.
 	names, err := s.disk.List(s.dir)
 	if err != nil {
 		return err
 	}
-	s.disk.noReuse.Store(true)
-	err = s.db.Flush()
-	s.disk.noReuse.Store(false)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if strings.HasSuffix(name, ".log") {
-			err = errors.Join(err, s.disk.discard(s.disk.PathJoin(s.dir, name)))
+	err = s.afterFlush(func() (err error) {
+		for _, name := range names {
+			if strings.HasSuffix(name, ".log") {
+				err = errors.Join(err, s.disk.discard(s.disk.PathJoin(s.dir, name)))
+			}
 		}
-	}
+		return errors.Join(err, s.discardOldManifests())
+	})
 	s.awaitDeletions()
-	return errors.Join(err, s.discardOldManifests())
+	return err
 }
 
 func (s *store) awaitDeletions() {

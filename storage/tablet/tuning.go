@@ -23,8 +23,10 @@ func commonOptions() *pebble.Options {
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		// Past this size Pebble rewrites the manifest whenever it has about doubled.
 		MaxManifestFileSize:         1 << 10,
+		MemTableSize:                8 << 20,
 		MemTableStopWritesThreshold: 3,
 	}
+	// Row blocks compress better than columnar ones, whose offsets zstd cannot shrink.
 	o.Experimental.EnableColumnarBlocks = func() bool { return false }
 	o.Experimental.ReadSamplingMultiplier = -1
 	return o
@@ -34,7 +36,6 @@ func commonOptions() *pebble.Options {
 func dataOptions(cache *pebble.Cache) *pebble.Options {
 	o := commonOptions()
 	o.Cache = cache
-	o.MemTableSize = 8 << 20
 	// Level 0 is compacted at eight overlapping files. Sooner would rewrite a day's rows after
 	// nearly every flush, although merging their versions rewrites them anyway.
 	o.L0CompactionThreshold = 16
@@ -56,7 +57,8 @@ func dataOptions(cache *pebble.Cache) *pebble.Options {
 		FilterPolicy:         optionalBloom{bloom.FilterPolicy(10)},
 	}
 	small := *sstable.ZstdCompression
-	small.Name, small.MinReductionPercent = smallProfile, 3
+	// Chunks are entropy-coded already: level 3 takes twice the CPU to save 1 to 3% more.
+	small.Name, small.DataBlocks.Level, small.MinReductionPercent = smallProfile, 1, 2
 	o.Levels[bottomLevel].BlockSize = 64 << 10
 	o.Levels[bottomLevel].Compression = func() *sstable.CompressionProfile { return &small }
 	return o
@@ -66,13 +68,12 @@ func dataOptions(cache *pebble.Cache) *pebble.Options {
 func logOptions() *pebble.Options {
 	o := commonOptions()
 	o.CacheSize = 1 << 20
-	o.MemTableSize = 16 << 20
 	o.MaxOpenFiles = 128
 	o.DisableAutomaticCompactions = true
 	o.DisableTableStats = true
 	o.L0StopWritesThreshold = math.MaxInt32
 	o.TargetFileSizes[0] = 64 << 20
-	o.FlushSplitBytes = math.MaxInt64 / 2 / math.MaxInt16
+	o.FlushSplitBytes = 1 << 40
 	o.Experimental.SpanPolicyFunc = func(key []byte) (pebble.SpanPolicy, []byte, error) {
 		// A file holds rows with one first byte. Each such run grows at its end, so files never
 		// overlap, and dropping one run's rows frees files without waiting for the others.
