@@ -2,6 +2,8 @@ module github.com/salar/salar
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	cloud.google.com/go/bigtable v1.58.0
 	github.com/KimMachineGun/automemlimit v1.0.0

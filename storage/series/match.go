@@ -26,6 +26,9 @@ type Query struct {
 	// RawDeltas reads a delta series as its points (ST to T, where T may repeat) instead of as
 	// running totals, and leaves out any cumulative samples under the same labels.
 	RawDeltas bool
+	// Grow, if set, is told by Select of each run of series that it has added, and can stop it with
+	// an error. It must not wait.
+	Grow func(series int) error
 }
 
 // clamp limits the range to the times that can be stored, and reports whether any are left.

@@ -41,6 +41,8 @@ type selectionBuilder struct {
 	filter    *filter
 	groups    map[groupKey]*groupBuilder
 	ranks     []uint32
+	// added counts the series that Grow has not been told of.
+	added int
 }
 
 type groupKey struct {
@@ -76,7 +78,7 @@ func (b *selectionBuilder) build(ctx context.Context, headTables []headTable) er
 		} else if p.group != nil {
 			p.group.lastDay = day
 		}
-		return nil
+		return b.report()
 	})
 	if err != nil {
 		return err
@@ -89,6 +91,14 @@ func (b *selectionBuilder) build(ctx context.Context, headTables []headTable) er
 	}
 	b.assemble(len(days))
 	return nil
+}
+
+func (b *selectionBuilder) report() error {
+	added, grow := b.added, b.selection.query.Grow
+	if b.added = 0; added == 0 || grow == nil {
+		return nil
+	}
+	return grow(added)
 }
 
 func (b *selectionBuilder) group(key groupKey) *groupBuilder {
@@ -120,6 +130,7 @@ func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) *g
 		}
 		if int(at) == len(g.series) {
 			g.series, g.sorted = append(g.series, selected{row: e.row, key: e.key, firstDay: day}), !joins
+			b.added++
 		}
 		series := &g.series[at]
 		series.describeAs(e.row)
@@ -190,8 +201,12 @@ func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) erro
 			at := g.place(m.id)
 			if int(at) == len(g.series) {
 				g.series = append(g.series, selected{row: m.row})
+				b.added++
 			}
 			b.attach(&g.series[at], m, t.view)
+		}
+		if err := b.report(); err != nil {
+			return err
 		}
 	}
 	// A lane with no point on the query's days selects nothing, but bears on a series that is selected.
