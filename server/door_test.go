@@ -67,6 +67,14 @@ func TestOneTenantSeesNothingOfAnother(t *testing.T) {
 	}, "Api-Key", owner)
 }
 
+func TestChallengeSuitsTheCaller(t *testing.T) {
+	var keys keyring
+	keys.add(t, "acme", access.Read)
+	f := start(t, keys.yaml)
+	require.Equal(t, `Basic realm="Salar"`, f.get("/api/v1/labels").header.Get("WWW-Authenticate"))
+	require.Equal(t, `Bearer realm="Salar"`, f.get("/api/v1/labels", "X-Requested-With", "fetch").header.Get("WWW-Authenticate"))
+}
+
 // shrinkingDisk reports whatever free space a test chooses.
 type shrinkingDisk struct {
 	vfs.FS

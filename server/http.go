@@ -8,11 +8,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/internal/reply"
 	"github.com/salar/salar/server/netguard"
 )
@@ -61,7 +63,12 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
 	w = netguard.Guard(w, r, s.clientTimeout())
 	ready, mux := s.ready.Load(), s.mux.Load()
 	// A proxy may or may not strip the external URL's path.
-	if s.external != nil && s.external.Path != "" && strings.HasPrefix(r.URL.Path, s.external.Path+"/") && !hasRoute(mux, r) {
+	if s.external != nil && s.external.Path != "" && strings.HasPrefix(r.URL.Path+"/", s.external.Path+"/") && !hasRoute(mux, r) {
+		if r.URL.Path == s.external.Path {
+			// Relative links resolve against the root only if it ends in a slash.
+			http.Redirect(w, r, (&url.URL{Path: r.URL.Path + "/", RawQuery: r.URL.RawQuery}).String(), http.StatusTemporaryRedirect)
+			return
+		}
 		r.URL.Path, r.URL.RawPath = r.URL.Path[len(s.external.Path):], strings.TrimPrefix(r.URL.RawPath, s.external.EscapedPath())
 	}
 	if !ready && !hasRoute(mux, r) {
@@ -94,13 +101,25 @@ func (s *Server) guarded(route route) http.HandlerFunc {
 			w.Header().Set("Connection", "close")
 		}
 		if refusal != nil {
-			reply.Error(w, refusal.Status, refusal.Message)
+			refuse(w, r, refusal)
 		} else {
 			route.handler.ServeHTTP(w, r.WithContext(ctx))
 		}
 		s.metrics.requests.WithLabelValues(route.path, strconv.Itoa(w.(*netguard.Exchange).Status())).Inc()
 		s.metrics.durations.WithLabelValues(route.path).Observe(time.Since(start).Seconds())
 	}
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, refusal *access.Refusal) {
+	if refusal.Status == http.StatusUnauthorized {
+		// Basic makes a browser ask for a password, which a page with a form of its own does not want.
+		scheme := "Basic"
+		if r.Header.Get("X-Requested-With") != "" {
+			scheme = "Bearer"
+		}
+		w.Header().Set("WWW-Authenticate", scheme+` realm="Salar"`)
+	}
+	reply.Error(w, refusal.Status, refusal.Message)
 }
 
 // logPanic reports a handler's bug as an error, apart from net/http's chatter about clients.

@@ -80,6 +80,9 @@ func TestExternalURLWorksWithOrWithoutItsPath(t *testing.T) {
 		f.expect(f.get(prefix+"/api/v1/label/__name__/values", "Host", "metrics.example"), http.StatusOK, `["m"]`)
 	}
 	f.expect(f.get("/salar/api/v1/labels", "Host", "other.example"), http.StatusForbidden, "other.example")
+
+	f.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	require.Equal(t, "/salar/?query=up", f.get("/salar?query=up").header.Get("Location"))
 }
 
 func TestAStoreKeepsItsLayout(t *testing.T) {

@@ -55,9 +55,14 @@ func (s *Server) answerTablets(w http.ResponseWriter, r *http.Request) {
 	reply.Data(w, v.statuses(tablets))
 }
 
+// hasSeriesKeys reports whether one of the store's tables has a row for each series.
+func hasSeriesKeys(table string) bool {
+	return table == series.SamplesTable || table == series.PacksTable
+}
+
 // hasRowKeys reports whether one of the store's tables has keys that start as rowkey's do.
 func hasRowKeys(table string) bool {
-	return table == series.SamplesTable || table == series.CatalogTable
+	return hasSeriesKeys(table) || table == series.CatalogTable
 }
 
 // ownsRow reports whether a row of one of the store's tables holds only the tenant's data.
@@ -104,7 +109,7 @@ func (v viewer) bound(table string, key []byte) *tabletBound {
 		return bound
 	}
 	bound.Hex, bound.Tenant, bound.Metric = hex.EncodeToString(key), fields.Tenant, fields.Metric
-	if table == series.SamplesTable {
+	if hasSeriesKeys(table) {
 		bound.Promoted = map[string]string{}
 		for i, value := range fields.Promoted {
 			bound.Promoted[v.layout.Promoted[i]] = value

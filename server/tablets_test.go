@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"testing"
+	"time"
 
 	"cloud.google.com/go/bigtable/admin/apiv2/adminpb"
 	btpb "cloud.google.com/go/bigtable/apiv2/bigtablepb"
@@ -51,7 +52,10 @@ func TestTableRowsBelongToTheirTenant(t *testing.T) {
 	var keys keyring
 	owner, stranger := keys.add(t, "acme", access.Write, access.Read, access.Admin), keys.add(t, "acm", access.Read)
 	f := start(t, keys.yaml)
-	f.write(timeSeries("m", past(), 1), "Api-Key", owner)
+	for day := range 10 {
+		f.write(timeSeries("sparse", past().AddDate(-1, 0, day), 1), "Api-Key", owner)
+	}
+	f.write(timeSeries("recent", time.Now(), 1), "Api-Key", owner)
 	f.flush("Api-Key", owner)
 
 	conn := f.dial(nil)
@@ -75,8 +79,9 @@ func TestTableRowsBelongToTheirTenant(t *testing.T) {
 		}
 		return len(first.GetChunks()) > 0
 	}
-	for name, want := range map[string]bool{series.SamplesTable: true, series.CatalogTable: true, series.MetaTable: false, series.LogTable: false} {
+	for _, name := range []string{series.SamplesTable, series.PacksTable, series.CatalogTable} {
+		require.True(t, hasRows(owner, name), name)
 		require.False(t, hasRows(stranger, name), name)
-		require.Equal(t, want, hasRows(owner, name), name)
 	}
+	require.False(t, hasRows(owner, series.MetaTable))
 }

@@ -18,8 +18,6 @@ func Error(w http.ResponseWriter, status int, message string) {
 	switch status {
 	case http.StatusBadRequest:
 		kind = "bad_data"
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", `Basic realm="Salar"`)
 	case http.StatusServiceUnavailable:
 		kind = "unavailable"
 		w.Header().Set("Retry-After", "2")
