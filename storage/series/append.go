@@ -87,9 +87,8 @@ type write struct {
 // writeBuffers are kept from one write to the next.
 type writeBuffers struct {
 	handles  []handle // by entry; zero if the entry has nothing to store
-	parsed   []bool   // by entry: it went through the describer
-	byBucket [][]uint32
-	learned  []wireSlot
+	byBucket [][]sortedEntry
+	learned  []knownKey
 	metadata []Metadata
 
 	description Description
@@ -98,11 +97,17 @@ type writeBuffers struct {
 	commit      commit
 }
 
+// sortedEntry is an entry with points to store, among those of its bucket.
+type sortedEntry struct {
+	series, first, end uint32
+	parsed             bool // it went through the describer, and may have new traits
+}
+
 func (s *Store) newWrite(b *Batch, d Describer) *write {
 	w, _ := s.writes.Get().(*write)
 	if w == nil {
 		w = &write{store: s}
-		w.byBucket, w.commit.wake = make([][]uint32, len(s.buckets)), make(chan bool, 1)
+		w.byBucket, w.commit.wake = make([][]sortedEntry, len(s.buckets)), make(chan bool, 1)
 	}
 	policy, now := s.policy.Load(), s.now().UnixMilli()
 	w.batch, w.describer, w.limits = b, d, &policy.Limits
@@ -110,7 +115,6 @@ func (s *Store) newWrite(b *Batch, d Describer) *write {
 	w.newest = min(rowkey.MaxTime, s.clock.later(now)+maxAhead.Milliseconds())
 	w.result, w.earliest = Result{}, math.MaxInt64
 	w.handles = slices.Grow(w.handles[:0], len(b.entries))[:len(b.entries)]
-	w.parsed = append(w.parsed[:0], make([]bool, len(b.entries))...)
 	for i := range w.byBucket {
 		w.byBucket[i] = w.byBucket[i][:0]
 	}
@@ -134,25 +138,23 @@ func (s *Store) releaseWrite(w *write) {
 	s.writes.Put(w)
 }
 
-func (b *Batch) pointsOf(entry int) []point {
-	if entry+1 < len(b.entries) {
-		return b.points[b.entries[entry].first:b.entries[entry+1].first]
-	}
-	return b.points[b.entries[entry].first:]
-}
-
 // screen checks each entry, finds or enrols its series, and sorts it into its bucket.
 func (w *write) screen() {
-	for entry, h := range w.handles {
-		points := w.batch.pointsOf(entry)
-		if h != 0 && len(points) == 1 && points[0].kind == floatPoint && w.inTime(&points[0]) && !h.isDelta() {
-			points[0].refused = false
+	entries, points := w.batch.entries, w.batch.points
+	for entry, known := range w.handles {
+		h, first, end := known, entries[entry].first, uint32(len(points))
+		if entry+1 < len(entries) {
+			end = entries[entry+1].first
+		}
+		if end-first == 1 && h != 0 && !h.isDelta() && points[first].kind == floatPoint && w.inTime(&points[first]) {
+			points[first].refused = false
 			w.result.Written.Samples++
-			w.earliest = min(w.earliest, points[0].t)
-		} else if h = w.screenEntry(entry, points); h == 0 {
+			w.earliest = min(w.earliest, points[first].t)
+		} else if h = w.screenEntry(entry, points[first:end]); h == 0 {
 			continue
 		}
-		w.byBucket[h.bucket()] = append(w.byBucket[h.bucket()], uint32(entry))
+		e := extend(&w.byBucket[h.bucket()])
+		e.series, e.first, e.end, e.parsed = h.series(), first, end, known == 0
 	}
 }
 
@@ -280,9 +282,9 @@ func (w *write) resolve(entry int, hasPoints bool) (Reason, error) {
 		if ident.lane.flags() == hasReplicas {
 			s.changes.noteReplicas(ident.tenant)
 		}
-		slot := slotOf(w.batch.entries[entry].key, w.batch.seed)
-		slot.handle = newHandle(b.number, series, ident.lane == deltaLane)
-		w.handles[entry], w.parsed[entry], w.learned = slot.handle, true, append(w.learned, slot)
+		key := w.batch.keyOf(&w.batch.entries[entry])
+		key.handle = newHandle(b.number, series, ident.lane == deltaLane)
+		w.handles[entry], w.learned = key.handle, append(w.learned, key)
 	}
 	if n := len(w.metadata); d.Metadata.Family != "" && (n == 0 || w.metadata[n-1] != d.Metadata) {
 		w.metadata = append(w.metadata, d.Metadata)
@@ -333,7 +335,7 @@ func (w *write) encode() {
 
 // encodeBucket defines each series that has no point in the generation yet. Two writers may both
 // do so; what matters is that no record leans on one that might not have reached the log.
-func (w *write) encodeBucket(b *bucket, entries []uint32) {
+func (w *write) encodeBucket(b *bucket, entries []sortedEntry) {
 	finish := func() {
 		start, end := w.writer.finish()
 		w.commit.records = append(w.commit.records, record{b, start, end})
@@ -341,20 +343,17 @@ func (w *write) encodeBucket(b *bucket, entries []uint32) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	g := b.active
-	// A pass of its own lets the cache misses overlap.
-	for _, entry := range entries {
-		w.parsed[entry] = !g.streams.Has(w.handles[entry].series()) || w.parsed[entry]
-	}
-	for _, entry := range entries {
-		series, points := w.handles[entry].series(), w.batch.pointsOf(int(entry))
-		undefined := w.parsed[entry]
+	for _, e := range entries {
+		series, points := e.series, w.batch.points[e.first:e.end]
+		needsDefinition := e.parsed || !g.streams.Has(series)
+		undefined := needsDefinition
 		for i := range points {
 			if points[i].refused {
 				continue
 			}
 			if w.writer.size() >= maxCellBytes {
 				finish()
-				undefined = w.parsed[entry]
+				undefined = needsDefinition
 			}
 			if undefined {
 				g.roster.identify(series, &w.identity)

@@ -1,6 +1,8 @@
 package series
 
 import (
+	"slices"
+
 	"github.com/prometheus/prometheus/model/exemplar"
 	"github.com/zeebo/xxh3"
 
@@ -58,12 +60,25 @@ func (b *Batch) Hash(wire []byte) WireKey { return xxh3.Hash128Seed(wire, b.seed
 
 // AddSeries starts an entry; the points added next belong to it. Entries count from zero.
 func (b *Batch) AddSeries(key WireKey) {
-	b.entries = append(b.entries, entry{key: key, first: uint32(len(b.points))})
+	e := extend(&b.entries)
+	e.key.Hi, e.key.Lo, e.first = key.Hi, key.Lo, uint32(len(b.points))
 }
 
 // AddFloat adds a float sample. Its start timestamp st is zero if it has none.
 func (b *Batch) AddFloat(t, st int64, v float64) {
-	b.points = append(b.points, point{t: t, st: st, v: v})
+	p := extend(&b.points)
+	p.t, p.st, p.v, p.kind = t, st, v, floatPoint
+}
+
+// extend adds an element, with whatever it held before, for the caller to fill in. Appending a
+// literal builds it on the stack field by field and copies it whole, which stalls the processor.
+func extend[T any](s *[]T) *T {
+	n := len(*s)
+	if n == cap(*s) {
+		*s = slices.Grow(*s, 1)
+	}
+	*s = (*s)[:n+1]
+	return &(*s)[n]
 }
 
 // AddHistogram adds a native histogram, which the store validates.

@@ -20,7 +20,8 @@ type Tally struct {
 // Cardinality describes a tenant's active series. Each list holds the largest first.
 type Cardinality struct {
 	Series, LabelPairs int
-	// MinTime and MaxTime bound the unflushed samples of all tenants; both are zero if there are none.
+	// MinTime is the start of the first day with an unflushed sample, and MaxTime the latest of the
+	// series' last samples. Both are zero if there are none.
 	MinTime, MaxTime int64
 
 	SeriesByMetric, ValuesByLabel, BytesByLabel, SeriesByLabelPair []Tally
@@ -41,7 +42,7 @@ func (s *Store) Cardinality(tenant string, limit int) Cardinality {
 			}
 		}
 		for _, g := range b.generationsLocked() {
-			c.MinTime, c.MaxTime = min(c.MinTime, g.minTime), max(c.MaxTime, g.maxTime)
+			c.addTimes(g, tenant)
 		}
 		b.mu.RUnlock()
 		for _, t := range tables {
@@ -75,6 +76,19 @@ func (s *Store) Cardinality(tenant string, limit int) Cardinality {
 		c.RefusedByMetric = largest(t.refused, limit)
 	}
 	return c
+}
+
+func (c *Cardinality) addTimes(g *generation, tenant string) {
+	for _, t := range g.roster.tenants[tenant] {
+		for _, s := range t.shapes {
+			for start := 0; start < len(s.cells); start += s.stride() {
+				if stream := g.streams.Get(s.cells[start]); !stream.Empty() {
+					first, _ := stream.Days()
+					c.MinTime, c.MaxTime = min(c.MinTime, first.Start()), max(c.MaxTime, stream.LastTime())
+				}
+			}
+		}
+	}
 }
 
 // countPairs adds up the table's series for each label, and returns how many it has.

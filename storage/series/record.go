@@ -88,7 +88,7 @@ func (w *recordWriter) add(series uint32, p *point, b *Batch) {
 	} else {
 		data[at], w.payload = header|kindExemplar, codec.AppendExemplar(w.payload[:0], b.exemplars[p.payload])
 	}
-	w.data = append(binary.AppendUvarint(data, uint64(len(w.payload))), w.payload...)
+	w.data = append(binary.AppendVarint(data, int64(len(w.payload))), w.payload...)
 }
 
 // withStoredHint drops the hint "not a reset", which a late sample or a deletion can make false.
@@ -167,54 +167,99 @@ func readDefinitions(compressed []byte, visit func(series uint32, ident *identit
 	return nil
 }
 
-// apply adds a record's points to the generation, and returns the weight that it gained. In a
-// replay, numbers takes the record's series to those of the present roster, plus one.
-func (g *generation) apply(points []byte, numbers []uint32) (int64, error) {
-	before := g.streams.Bytes()
-	var logged, t, st int64
-	for at := 0; at < len(points); {
-		header := points[at]
-		at++
-		logged += int64(header / nextSeries & 1)
-		if header&(otherSeries|otherTime|otherStart) != 0 {
-			for i, field := range [...]*int64{&logged, &t, &st} {
-				if header&(otherSeries<<i) != 0 {
-					change, n := binary.Varint(points[at:])
-					if n <= 0 {
-						return 0, errMalformedRecord
-					}
-					*field += change
-					at += n
-				}
-			}
-		}
-		g.minTime, g.maxTime = min(g.minTime, t), max(g.maxTime, t)
-		series := uint32(logged)
-		if numbers != nil {
-			if int(series) >= len(numbers) || numbers[series] == 0 {
-				return 0, errMalformedRecord
-			}
-			series = numbers[series] - 1
-		}
+// loggedPoint is a point as a record has it.
+type loggedPoint struct {
+	t, st   int64
+	series  uint32
+	kind    uint8
+	payload span
+}
 
-		kind := int(header & kindMask)
-		if kind <= 8 && at+kind <= len(points) {
-			g.streams.AppendFloat(series, t, st, leadingBytes(points[at:], kind))
-			at += kind
-			continue
+// pointReader reads a record's points.
+type pointReader struct {
+	data          []byte
+	at            int
+	series, t, st int64
+}
+
+// read fills dst, or as much of it as there are points left.
+func (r *pointReader) read(dst []loggedPoint) (n int, err error) {
+	data, at := r.data, r.at
+	for ; n < len(dst) && at < len(data); n++ {
+		header := data[at]
+		at++
+		r.series += int64(header / nextSeries & 1)
+		if header&otherSeries != 0 {
+			at = addVarint(&r.series, data, at)
 		}
-		size, n := binary.Uvarint(points[at:])
-		if at += n; n <= 0 || size > uint64(len(points)-at) || kind != kindHistogram && kind != kindExemplar {
+		if header&otherTime != 0 {
+			at = addVarint(&r.t, data, at)
+		}
+		if header&otherStart != 0 {
+			at = addVarint(&r.st, data, at)
+		}
+		kind := header & kindMask
+		size := int64(kind)
+		if kind > 8 {
+			size = 0
+			at = addVarint(&size, data, at)
+		}
+		if kind > kindExemplar || size < 0 || size > int64(len(data)-at) {
 			return 0, errMalformedRecord
 		}
-		if payload := points[at : at+int(size)]; kind == kindHistogram {
-			g.streams.AppendHistogram(series, t, st, payload)
-		} else {
-			g.streams.AppendExemplar(series, t, payload)
-		}
+		p := &dst[n]
+		p.t, p.st, p.series, p.kind = r.t, r.st, uint32(r.series), kind
+		p.payload.start, p.payload.end = at, at+int(size)
 		at += int(size)
 	}
-	gained := g.streams.Bytes() - before + int64(len(points))/logBytesPerWeight + 1
+	r.at = at
+	return n, nil
+}
+
+// addVarint returns the place after the varint, which is past the end of data if it is malformed.
+func addVarint(field *int64, data []byte, at int) int {
+	change, n := binary.Varint(data[min(at, len(data)):])
+	if *field += change; n <= 0 {
+		return len(data) + 1
+	}
+	return at + n
+}
+
+// apply adds a record's points to the generation, and returns the weight that it gained. In a
+// replay, numbers takes the record's series to those of the present roster, plus one.
+func (g *generation) apply(data []byte, numbers []uint32) (int64, error) {
+	before, r := g.streams.Bytes(), pointReader{data: data}
+	var buffer [32]loggedPoint
+	for r.at < len(data) {
+		n, err := r.read(buffer[:])
+		if err != nil {
+			return 0, err
+		}
+		points := buffer[:n]
+		for i := range points {
+			p := &points[i]
+			if numbers != nil {
+				if int(p.series) >= len(numbers) || numbers[p.series] == 0 {
+					return 0, errMalformedRecord
+				}
+				p.series = numbers[p.series] - 1
+			}
+			g.streams.Warm(p.series)
+		}
+		for i := range points {
+			p := &points[i]
+			g.minTime, g.maxTime = min(g.minTime, p.t), max(g.maxTime, p.t)
+			switch p.kind {
+			case kindHistogram:
+				g.streams.AppendHistogram(p.series, p.t, p.st, p.payload.of(data))
+			case kindExemplar:
+				g.streams.AppendExemplar(p.series, p.t, p.payload.of(data))
+			default:
+				g.streams.AppendFloat(p.series, p.t, p.st, leadingBytes(data[p.payload.start:], int(p.kind)))
+			}
+		}
+	}
+	gained := g.streams.Bytes() - before + int64(len(data))/logBytesPerWeight + 1
 	g.weight.Add(gained)
 	return gained, nil
 }

@@ -73,10 +73,10 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 	open(&s.tables.log, table.Schema{Name: LogTable, Families: []table.Family{{Name: logFamily}}, PartitionPrefix: logPrefixSize, Log: true})
 	open(&s.tables.catalog, table.Schema{Name: CatalogTable, Families: []table.Family{{Name: catalogFamily}}, PartitionPrefix: rowkey.DayPrefixSize})
 	open(&s.tables.totals, table.Schema{Name: TotalsTable, Families: []table.Family{{Name: totalFamily}}, PartitionPrefix: 1})
-	open(&s.tables.packs, table.Schema{Name: PacksTable, Families: []table.Family{{Name: chunkFamily}}, PartitionPrefix: rowkey.DayPrefixSize})
+	open(&s.tables.packs, table.Schema{Name: PacksTable, Families: []table.Family{{Name: chunkFamily, Compression: table.CompressFast}}, PartitionPrefix: rowkey.DayPrefixSize})
 	open(&s.tables.samples, table.Schema{
 		Name:            SamplesTable,
-		Families:        []table.Family{{Name: chunkFamily}, {Name: exemplarFamily, LocalityGroup: "exemplars"}},
+		Families:        []table.Family{{Name: chunkFamily, Compression: table.CompressFast}, {Name: exemplarFamily, LocalityGroup: "exemplars"}},
 		PartitionPrefix: rowkey.DayPrefixSize,
 	})
 	return err

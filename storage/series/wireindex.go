@@ -30,14 +30,20 @@ func (h handle) series() uint32 { return uint32(h%deltaBit) - 1 }
 func (h handle) isDelta() bool  { return h&deltaBit != 0 }
 
 // wireIndex takes a wire key straight to its series. It is only a cache: a key that is missing
-// costs one parse. It keeps 96 bits of each key, so that four slots fill a cache line.
+// costs one parse.
+//
+// Keys are kept in the order that they first came. Senders repeat that order scrape after scrape,
+// so the key after the last one found is nearly always the next one wanted, and the hash table,
+// whose every look-up is a cache miss, is seldom needed.
 type wireIndex struct {
 	mu    sync.RWMutex
-	slots []wireSlot
-	used  int
+	keys  offheap.Array[knownKey] // counting from one
+	count uint32
+	slots []uint32 // open addressing: a place in keys
 }
 
-type wireSlot struct {
+// knownKey keeps 96 bits of a wire key, so that four fill a cache line.
+type knownKey struct {
 	low    uint64
 	high   uint32
 	handle handle
@@ -45,109 +51,137 @@ type wireSlot struct {
 
 const minWireSlots = 1 << 10
 
-func slotOf(key WireKey, seed uint64) wireSlot {
-	return wireSlot{low: key.Lo ^ seed, high: uint32(key.Hi)}
+func (b *Batch) keyOf(e *entry) knownKey {
+	return knownKey{low: e.key.Lo ^ b.seed, high: uint32(e.key.Hi)}
 }
 
-func (x *wireIndex) home(s wireSlot) int {
-	i, _ := bits.Mul64(s.low*0x9e3779b97f4a7c15, uint64(len(x.slots)))
+func (k *knownKey) is(other knownKey) bool { return k.low == other.low && k.high == other.high }
+
+func (x *wireIndex) home(k knownKey) int {
+	i, _ := bits.Mul64(k.low*0x9e3779b97f4a7c15, uint64(len(x.slots)))
 	return int(i)
 }
 
-// probe returns the slot that holds a key, or the empty one where it belongs.
-func (x *wireIndex) probe(want wireSlot) *wireSlot {
-	for i := x.home(want); ; i++ {
-		if i == len(x.slots) {
-			i = 0
-		}
-		if s := &x.slots[i]; s.handle == 0 || s.low == want.low && s.high == want.high {
-			return s
+// probe returns the slot that leads to a key, or the empty one where it belongs.
+func (x *wireIndex) probe(k knownKey) *uint32 {
+	for i := x.home(k); ; i++ {
+		if slot := &x.slots[i&(len(x.slots)-1)]; *slot == 0 || x.keys.At(*slot).is(k) {
+			return slot
 		}
 	}
 }
+
+// maxBurst is the most keys that are looked up together while guesses keep failing.
+const maxBurst = 128
 
 // lookUp sets the handle of each entry, to zero if its key is unknown.
 func (x *wireIndex) lookUp(b *Batch, handles []handle) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if x.used == 0 {
+	if x.count == 0 {
 		clear(handles)
 		return
 	}
-	// The first pass has no branch to wait on, so its cache misses overlap.
-	const stride = 256
-	for start := 0; start < len(handles); start += stride {
-		entries := b.entries[start:min(start+stride, len(handles))]
-		found := handles[start:][:len(entries)]
-		for i := range entries {
-			found[i] = x.slots[x.home(slotOf(entries[i].key, b.seed))].handle
+	last, burst := uint32(0), 1
+	for i := 0; i < len(handles); {
+		if last < x.count {
+			if guess := x.keys.At(last + 1); guess.is(b.keyOf(&b.entries[i])) {
+				handles[i], last, burst = guess.handle, last+1, 1
+				i++
+				continue
+			}
 		}
-		for i := range entries {
-			found[i] = x.probe(slotOf(entries[i].key, b.seed)).handle
-		}
+		end := min(i+burst, len(handles))
+		last = x.search(b, b.entries[i:end], handles[i:end])
+		i, burst = end, min(2*burst, maxBurst)
 	}
+}
+
+// search returns the place of the last key. Its first two passes only warm the cache: they have
+// no branch to wait on, so their misses overlap.
+func (x *wireIndex) search(b *Batch, entries []entry, handles []handle) (last uint32) {
+	for i := range entries {
+		handles[i] = handle(x.slots[x.home(b.keyOf(&entries[i]))])
+	}
+	for i, place := range handles {
+		handles[i] = x.keys.At(uint32(place)).handle
+	}
+	for i := range entries {
+		last = *x.probe(b.keyOf(&entries[i]))
+		handles[i] = x.keys.At(last).handle
+	}
+	return last
 }
 
 // learn adds keys. A sender can spell one series in endless ways, so past limit it starts afresh.
-func (x *wireIndex) learn(keys []wireSlot, limit int) {
+func (x *wireIndex) learn(keys []knownKey, limit int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.used > limit {
-		x.rebuild(0, func(handle) handle { return 0 })
+	if int(x.count) > limit {
+		x.freeLocked()
 	}
-	if need := x.used + len(keys); 4*need > 3*len(x.slots) {
-		x.rebuild(need, func(h handle) handle { return h })
+	if need := int(x.count) + len(keys); 3*need > 2*len(x.slots) {
+		x.rehash(need)
 	}
 	for _, key := range keys {
-		x.put(key)
+		if slot := x.probe(key); *slot == 0 {
+			*slot = x.push(key)
+		}
 	}
 }
 
-func (x *wireIndex) put(key wireSlot) {
-	slot := x.probe(key)
-	if slot.handle == 0 {
-		x.used++
+func (x *wireIndex) push(key knownKey) uint32 {
+	x.count++
+	x.keys.Extend(x.count)
+	*x.keys.At(x.count) = key
+	return x.count
+}
+
+// rehash makes a table with room for so many keys.
+func (x *wireIndex) rehash(keys int) {
+	if x.slots != nil {
+		offheap.Free(x.slots)
 	}
-	*slot = key
+	x.slots = offheap.Make[uint32](max(minWireSlots, 1<<bits.Len(uint(keys*3/2))))
+	offheap.PreferHugePages(x.slots)
+	for place := uint32(1); place <= x.count; place++ {
+		i := x.home(*x.keys.At(place))
+		for x.slots[i] != 0 {
+			i = (i + 1) & (len(x.slots) - 1)
+		}
+		x.slots[i] = place
+	}
 }
 
 // renumber follows a bucket to its new roster. A series that left has the number -1.
 func (x *wireIndex) renumber(bucket int, numbers []int32) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.rebuild(x.used, func(h handle) handle {
-		if h.bucket() != bucket {
-			return h
-		}
-		if series := numbers[h.series()]; series >= 0 {
-			return newHandle(bucket, uint32(series), h.isDelta())
-		}
-		return 0
-	})
-}
-
-// rebuild moves the keys to a table with room for so many, and drops those translated to zero.
-func (x *wireIndex) rebuild(keys int, translate func(handle) handle) {
-	old := x.slots
-	x.slots, x.used = offheap.Make[wireSlot](max(minWireSlots, 1<<bits.Len(uint(keys*3/2)))), 0
-	offheap.PreferHugePages(x.slots)
-	for _, s := range old {
-		if s.handle != 0 {
-			if s.handle = translate(s.handle); s.handle != 0 {
-				x.put(s)
-			}
+	old, count := x.keys, x.count
+	x.keys, x.count = offheap.Array[knownKey]{}, 0
+	for place := uint32(1); place <= count; place++ {
+		switch key := *old.At(place); {
+		case key.handle.bucket() != bucket:
+			x.push(key)
+		case numbers[key.handle.series()] >= 0:
+			key.handle = newHandle(bucket, uint32(numbers[key.handle.series()]), key.handle.isDelta())
+			x.push(key)
 		}
 	}
-	if old != nil {
-		offheap.Free(old)
-	}
+	old.Free()
+	x.rehash(int(x.count))
 }
 
 func (x *wireIndex) free() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	x.freeLocked()
+}
+
+func (x *wireIndex) freeLocked() {
 	if x.slots != nil {
 		offheap.Free(x.slots)
 	}
-	x.slots, x.used = nil, 0
+	x.keys.Free()
+	x.slots, x.count = nil, 0
 }

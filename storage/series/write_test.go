@@ -155,6 +155,9 @@ func TestSeriesLimitsRefuseOnlyTheOffender(t *testing.T) {
 	require.Equal(t, []series.Tally{{Name: "a", Count: 2}, {Name: "b", Count: 1}}, c.SeriesByMetric)
 	require.Equal(t, []series.Tally{{Name: "a", Count: 1}, {Name: "c", Count: 1}}, c.RefusedByMetric)
 
+	require.Equal(t, f.now.Load(), c.MaxTime)
+	require.Zero(t, f.Cardinality("third", 10).MaxTime)
+
 	// Quiet series leave and make room, while one that goes on stays.
 	for range 2 {
 		f.now.Add(hour)

@@ -86,6 +86,9 @@ type Set struct {
 	streams offheap.Array[Stream]
 	blocks  offheap.Array[block]
 	full    uint32
+	// used has a bit for each stream with points, so that asking costs no cache miss.
+	used   []uint64
+	warmth uint8 // keeps Warm's reads from being optimised away
 }
 
 // Get returns a copy of a series' stream, which later appends do not affect.
@@ -98,7 +101,15 @@ func (set *Set) Get(series uint32) Stream {
 
 // Has reports whether a series has any points.
 func (set *Set) Has(series uint32) bool {
-	return set.streams.Has(series) && !set.streams.At(series).Empty()
+	return int(series/64) < len(set.used) && set.used[series/64]&(1<<(series%64)) != 0
+}
+
+// Warm brings a series' stream into the processor's cache. Misses overlap when they are taken
+// ahead of the appends, whose branches would each wait for one.
+func (set *Set) Warm(series uint32) {
+	if set.streams.Has(series) {
+		set.warmth |= set.streams.At(series).flags
+	}
 }
 
 // Bytes returns the memory that full blocks take.
@@ -155,6 +166,8 @@ func (set *Set) touch(series uint32, t int64) *Stream {
 	s, day := set.streams.At(series), rowkey.Day(uint64(t)/rowkey.DayMillis)
 	if s.Empty() {
 		s.firstDay = day
+		set.used = append(set.used, make([]uint64, max(0, int(series/64)+1-len(set.used)))...)
+		set.used[series/64] |= 1 << (series % 64)
 	}
 	s.firstDay, s.lastDay = min(s.firstDay, day), max(s.lastDay, day)
 	return s
