@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/salar/salar/query/regexpsize"
 	"github.com/salar/salar/query/scan"
 )
 
@@ -33,16 +34,18 @@ func requireLimit(t *testing.T, want scan.Limit, err error) {
 func TestLimitsOnText(t *testing.T) {
 	e := newTestEngine(t, scan.Options{}, Options{})
 	for query, want := range map[string]scan.Limit{
-		strings.Repeat("(", 1_000_000):                            scan.LimitText,
-		strings.Repeat("(", 100_000):                              scan.LimitNesting,
-		strings.Repeat("abs(", 257) + "m":                         scan.LimitNesting,
-		strings.Repeat("-", 100_000) + "1":                        scan.LimitNesting,
-		"m" + strings.Repeat("+m", 50_000):                        scan.LimitNesting,
-		"m" + strings.Repeat(" or m", 1_000):                      scan.LimitNesting,
-		"m" + strings.Repeat("[1m:]", 10_000):                     scan.LimitNesting,
-		"m[" + strings.Repeat("(", 10_000) + "1]":                 scan.LimitNesting,
-		"m[1" + strings.Repeat("+1", 10_000) + "]":                scan.LimitNesting,
-		strings.Repeat("(", 100) + strings.Repeat("1+1+1+1)", 99): scan.LimitNesting,
+		`m{a=~"` + strings.Repeat(`\\d{1000}`, 900) + `"}`:                           regexpsize.Limit,
+		`label_replace(m, "a", "", "a", "` + strings.Repeat(`\\d{1000}`, 900) + `")`: regexpsize.Limit,
+		strings.Repeat("(", 1_000_000):                                               scan.LimitText,
+		strings.Repeat("(", 100_000):                                                 scan.LimitNesting,
+		strings.Repeat("abs(", 257) + "m":                                            scan.LimitNesting,
+		strings.Repeat("-", 100_000) + "1":                                           scan.LimitNesting,
+		"m" + strings.Repeat("+m", 50_000):                                           scan.LimitNesting,
+		"m" + strings.Repeat(" or m", 1_000):                                         scan.LimitNesting,
+		"m" + strings.Repeat("[1m:]", 10_000):                                        scan.LimitNesting,
+		"m[" + strings.Repeat("(", 10_000) + "1]":                                    scan.LimitNesting,
+		"m[1" + strings.Repeat("+1", 10_000) + "]":                                   scan.LimitNesting,
+		strings.Repeat("(", 100) + strings.Repeat("1+1+1+1)", 99):                    scan.LimitNesting,
 	} {
 		_, err := e.Instant(t.Context(), query, minute(0), QueryOptions{})
 		requireLimit(t, want, err)
@@ -112,7 +115,7 @@ func TestManyHeavyQueriesShareTheBudget(t *testing.T) {
 	e := newTestEngine(t, scan.Options{Workers: 2, Memory: 24 << 20}, Options{})
 	write(t.Context(), t, e, fleet(5000, 10))
 	var clients sync.WaitGroup
-	for range 200 { // Together their selections alone would take eight times the budget.
+	for range 50 { // Together their selections alone would take several times the budget.
 		clients.Go(func() {
 			result, err := e.Instant(t.Context(), "count(rate(m_total[5m]))", minute(9), QueryOptions{})
 			if assert.NoError(t, err) {

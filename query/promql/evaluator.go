@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/util/annotations"
 
+	"github.com/salar/salar/query/regexpsize"
 	"github.com/salar/salar/query/scan"
 )
 
@@ -29,6 +30,8 @@ type evaluator struct {
 
 	notes       annotations.Annotations
 	samplesRead atomic.Int64
+	// patterns bounds the regular expressions of label_replace.
+	patterns regexpsize.Budget
 	// cleanups close the selections, and may be called twice.
 	cleanups []func()
 	// rangeDependent says that a step's answer may depend on where the query starts.

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/salar/salar/query/regexpsize"
 	"github.com/salar/salar/query/scan"
 )
 
@@ -59,7 +60,8 @@ func (e *Engine) ParseSelector(selector string) ([]*labels.Matcher, error) {
 	return matchers, nil
 }
 
-// checkText runs before the parser, whose time grows faster than the depth of the tree.
+// checkText runs before the parser, which compiles regular expressions and whose time grows faster
+// than the depth of the tree.
 func (l Limits) checkText(query string) error {
 	if len(query) > l.QueryBytes {
 		return scan.BytesExceeded(scan.LimitText, int64(l.QueryBytes))
@@ -67,7 +69,7 @@ func (l Limits) checkText(query string) error {
 	if len(query) > l.Nesting && nestsDeeper(query, l.Nesting) {
 		return &scan.LimitError{Limit: scan.LimitNesting, Max: fmt.Sprintf("%d levels", l.Nesting)}
 	}
-	return nil
+	return new(regexpsize.Budget).ChargeQuery(query)
 }
 
 // nestsDeeper reports whether the query's tree may be deeper than the limit. Brackets nest, and so

@@ -18,6 +18,9 @@ func (ev *evaluator) relabel(e *parser.Call, g grid) (operand, error) {
 	}
 	var newValue labelFunction
 	if e.Func.Name == "label_replace" {
+		if err := ev.patterns.Charge(args[3]); err != nil {
+			return operand{}, err
+		}
 		newValue = replacer(args[1], args[2], args[3])
 	} else {
 		newValue = concatenator(args[1], args[2:])

@@ -48,10 +48,11 @@ func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, wid
 		before = ev.forerunners(query)
 	}
 	s := stream{origin: selection, steps: ends.Steps, scratch: ends.Steps, parts: selection.Parts(), close: closeSelection}
+	order := ev.job.Balance(selection)
 	s.open = func(notes *annotations.Annotations, visit visitor) partReader {
 		apply := newStage(s, notes)
 		return func(ctx context.Context, part int) error {
-			return ev.readPart(ctx, selection, part, func(i int, samples *codec.Samples) error {
+			return ev.readPart(ctx, selection, order[part], func(i int, samples *codec.Samples) error {
 				if len(samples.H) > 0 {
 					if firstHint || vs.SkipHistogramBuckets {
 						ev.rangeDependent.Store(true) // The forerunner may be too far back.
@@ -94,19 +95,16 @@ func (ev *evaluator) forerunners(query series.Query) forerunners {
 }
 
 func (ev *evaluator) selectSeries(query series.Query) (_ *series.Selection, closeSelection func(), _ error) {
-	const selectedBytes = 64
 	selection, err := ev.job.Select(ev.ctx, ev.engine.store, query)
 	if err != nil {
 		return nil, nil, storageError(err)
 	}
-	var charged tab
 	closeSelection = sync.OnceFunc(func() {
 		ev.explainScan(query, selection)
-		selection.Close()
-		charged.settle(ev.job)
+		ev.job.Unselect(selection)
 	})
 	ev.cleanups = append(ev.cleanups, closeSelection)
-	return selection, closeSelection, charged.add(ev.job, selectedBytes*int64(selection.Len()))
+	return selection, closeSelection, nil
 }
 
 // selector evaluates an instant selector.

@@ -13,17 +13,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/salar/salar/storage/series"
 )
 
 const (
 	defaultMemory = 4 << 30
-	// A job's weight is the series that it has selected, each counted once more for every
-	// weightPeriod of its range. Six hours of one host are light, and of one service medium.
-	weightPeriod = time.Hour
-	lightWeight  = 4096
-	mediumWeight = 65536
 	// longestTurn is how long one part can keep others waiting for its worker.
 	longestTurn = 100 * time.Millisecond
 )
@@ -48,6 +41,10 @@ type Executor struct {
 
 	queryLimit, serverLimit int64
 	reserved                atomic.Int64
+	// Past crowded, only light jobs and the one job that holds the headroom are given memory. That
+	// one can finish, where several that grew side by side would all be refused.
+	crowded  int64
+	headroom *semaphore.Weighted
 }
 
 type class struct {
@@ -62,24 +59,16 @@ func NewExecutor(opts Options) *Executor {
 	perWorker := func(n int) *semaphore.Weighted { return semaphore.NewWeighted(int64(n * workers)) }
 	memory := cmp.Or(opts.Memory, defaultMemory)
 	queryLimit := cmp.Or(opts.QueryMemory, memory/6)
+	serverLimit := max(memory/3, queryLimit)
 	return &Executor{
 		workers:     workers,
 		light:       &class{workers: perWorker(2)},
 		medium:      &class{workers: perWorker(1), jobs: perWorker(2)},
 		heavy:       &class{workers: perWorker(1), jobs: perWorker(2)},
 		queryLimit:  queryLimit,
-		serverLimit: max(memory/3, queryLimit),
-	}
-}
-
-func (e *Executor) classOf(weight float64) *class {
-	switch {
-	case weight <= lightWeight:
-		return e.light
-	case weight <= mediumWeight:
-		return e.medium
-	default:
-		return e.heavy
+		serverLimit: serverLimit,
+		crowded:     max(serverLimit-queryLimit, serverLimit/2),
+		headroom:    semaphore.NewWeighted(1),
 	}
 }
 
@@ -88,8 +77,8 @@ type Job struct {
 	executor *Executor
 	reserved atomic.Int64
 	class    atomic.Pointer[class]
-	// admitted is the semaphore in which the job holds a place, if any.
-	admitted atomic.Pointer[semaphore.Weighted]
+	// admission is nil unless the job holds a place in a class.
+	admission atomic.Pointer[admission]
 
 	selecting sync.Mutex
 	weight    float64
@@ -100,42 +89,6 @@ func (e *Executor) Begin() *Job {
 	j := &Job{executor: e}
 	j.class.Store(e.light)
 	return j
-}
-
-// Select is Store.Select with admission: a job that turns out to be heavy waits here for its turn.
-func (j *Job) Select(ctx context.Context, store *series.Store, q series.Query) (*series.Selection, error) {
-	j.selecting.Lock()
-	defer j.selecting.Unlock()
-	selection, err := j.selectInTurn(ctx, store, q)
-	if err != nil {
-		return nil, err
-	}
-	periods := (float64(q.Max) - float64(q.Min)) / float64(weightPeriod.Milliseconds())
-	j.weight += float64(selection.Len()) * (1 + max(periods, 0))
-	class := j.executor.classOf(j.weight)
-	if j.class.Swap(class) == class {
-		return selection, nil
-	}
-	j.Finish()
-	if class.jobs.TryAcquire(1) {
-		j.admitted.Store(class.jobs)
-		return selection, nil
-	}
-	// A waiting job must neither hold a selection's memory nor pin the head.
-	selection.Close()
-	if err := class.jobs.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	j.admitted.Store(class.jobs)
-	return j.selectInTurn(ctx, store, q)
-}
-
-func (j *Job) selectInTurn(ctx context.Context, store *series.Store, q series.Query) (selection *series.Selection, err error) {
-	err = j.Work(ctx, func() (err error) {
-		selection, err = store.Select(ctx, q)
-		return err
-	})
-	return selection, err
 }
 
 // Work runs f on the calling goroutine, once a worker is free. A panic in f becomes an error.
@@ -163,8 +116,11 @@ func (j *Job) Work(ctx context.Context, f func() error) (err error) {
 // Finish lets the next heavy job start. The job keeps its memory, for an answer that is still
 // being sent to a client who may be slow.
 func (j *Job) Finish() {
-	if jobs := j.admitted.Swap(nil); jobs != nil {
-		jobs.Release(1)
+	if a := j.admission.Swap(nil); a != nil {
+		if a.hasHeadroom.Load() {
+			j.executor.headroom.Release(1)
+		}
+		a.class.jobs.Release(1)
 	}
 }
 
@@ -181,43 +137,3 @@ type PanicError struct {
 }
 
 func (e *PanicError) Error() string { return fmt.Sprintf("unexpected error: %v", e.Cause) }
-
-// Run folds every part into one of a few partial states, in parallel, and returns the states for
-// the caller to mix. There is at least one. Which parts go into which state, and in what order,
-// depends only on their number, so that rounding is the same from run to run.
-func Run[S any](ctx context.Context, j *Job, parts int, newState func() S, fold func(ctx context.Context, state S, part int) error) ([]S, error) {
-	states := make([]S, max(1, min(parts, j.executor.workers)))
-	for i := range states {
-		states[i] = newState()
-	}
-	lane := func(ctx context.Context, first int) error {
-		for part := first; part < parts; part += len(states) {
-			if err := j.Work(ctx, func() error { return fold(ctx, states[first], part) }); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if len(states) == 1 {
-		return states, lane(ctx, 0)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var firstErr atomic.Pointer[error]
-	run := func(first int) {
-		if err := lane(ctx, first); err != nil {
-			firstErr.CompareAndSwap(nil, &err)
-			cancel()
-		}
-	}
-	var others sync.WaitGroup
-	for first := 1; first < len(states); first++ {
-		others.Go(func() { run(first) })
-	}
-	run(0) // The caller's goroutine is awake, and has grown its stack.
-	others.Wait()
-	if err := firstErr.Load(); err != nil {
-		return nil, *err
-	}
-	return states, nil
-}

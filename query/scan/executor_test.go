@@ -6,8 +6,10 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 )
 
 func none() any { return nil }
@@ -97,5 +99,26 @@ func TestLongPartsDoNotKeepTheirWorkers(t *testing.T) {
 		}
 		synctest.Wait()
 		require.NoError(t, executor.Begin().Work(t.Context(), func() error { return nil }))
+	})
+}
+
+func TestCrowdedJobsTakeTurnsAndAllFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		executor := NewExecutor(Options{Memory: 6 << 20, Workers: 2})
+		var jobs errgroup.Group
+		for range 4 { // Each needs half of all the memory.
+			job := executor.Begin()
+			require.True(t, job.tryClass(t.Context(), mediumWeight+1))
+			jobs.Go(func() (err error) {
+				defer job.Close()
+				for i := 0; i < 16 && err == nil; i++ {
+					time.Sleep(time.Millisecond)
+					err = job.Reserve(64 << 10)
+				}
+				return err
+			})
+		}
+		require.False(t, executor.Begin().tryClass(t.Context(), mediumWeight+1))
+		require.NoError(t, jobs.Wait())
 	})
 }

@@ -42,8 +42,18 @@ func (e *Executor) QueryMemory() int64 { return e.queryLimit }
 // Reserved returns the bytes that all queries hold.
 func (e *Executor) Reserved() int64 { return e.reserved.Load() }
 
-// Reserve charges the job for memory that it is about to allocate, or returns a *LimitError.
+// Reserve charges the job for memory that it is about to allocate, or returns a *LimitError. When
+// memory is short, heavy jobs wait here and go on one at a time.
 func (j *Job) Reserve(bytes int64) error {
+	if j.needsHeadroom(bytes) {
+		if err := j.awaitHeadroom(); err != nil {
+			return err
+		}
+	}
+	return j.reserve(bytes)
+}
+
+func (j *Job) reserve(bytes int64) error {
 	e := j.executor
 	if bytes < 0 || bytes > e.queryLimit { // A size that overflowed is negative.
 		return BytesExceeded(LimitMemory, e.queryLimit)
