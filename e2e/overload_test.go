@@ -33,8 +33,8 @@ const (
 )
 
 // sendPods writes one batch of series, each of a pod of its own.
-func sendPods(ctx context.Context, c rig.Client, first int) error {
-	batch, now := make([]harness.Series, overloadBatch), []int64{time.Now().UnixMilli()}
+func sendPods(ctx context.Context, c rig.Client, first int, at time.Time) error {
+	batch, now := make([]harness.Series, overloadBatch), []int64{at.UnixMilli()}
 	for i := range batch {
 		n := first + i
 		batch[i] = harness.Series{Times: now, Values: []float64{float64(n)}, Labels: labels.FromStrings(
@@ -91,13 +91,14 @@ func TestOverloadStaysWithinMemory(t *testing.T) {
 
 	filling, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	next := 0
+	churned := replacePods(t, s)
+	next := churned
 	for ; seen.counts["write 400"] == 0; next += overloadBatch {
 		require.Less(t, next, overloadMaxSeries, "no series was refused")
 		require.NoError(t, filling.Err())
-		seen.note(filling, "write", sendPods(filling, s.Client, next))
+		seen.note(filling, "write", sendPods(filling, s.Client, next, time.Now()))
 	}
-	t.Logf("the series limit was met after %d series", next)
+	t.Logf("the series limit was met after %d series", next-churned)
 
 	ctx, cancel := context.WithTimeout(t.Context(), overloadPeriod)
 	var load sync.WaitGroup
@@ -125,13 +126,28 @@ func TestOverloadStaysWithinMemory(t *testing.T) {
 	require.NoError(t, err)
 	t.Logf("peak memory %d MiB; replies %v", usage.PeakMemory>>20, seen.counts)
 	require.Less(t, usage.PeakMemory, int64(overloadMemory))
+	require.Positive(t, seen.counts["query"], "no heavy query was answered")
 	require.NotEmpty(t, rig.AsMatrix(s.Query("count(load_3)", time.Now())))
 }
 
-// churnPods keeps sending new series. Its flushes let the old ones leave memory to make room.
+// replacePods plays hours of churn, several times the series that fit, and returns their number.
+// None may be refused, since each wave has gone quiet by the time of the next.
+func replacePods(t *testing.T, s *harness.Server) (next int) {
+	for wave := 15; wave > 0; wave-- {
+		at := time.Now().Add(-time.Duration(wave) * 20 * time.Minute)
+		for range 100 {
+			require.NoError(t, sendPods(t.Context(), s.Client, next, at))
+			next += overloadBatch
+		}
+		s.Flush()
+	}
+	return next
+}
+
+// churnPods keeps sending new series to a server that is full, and makes it flush meanwhile.
 func churnPods(ctx context.Context, c rig.Client, seen *outcomes, next int) {
 	for i := 1; ctx.Err() == nil && next < 2*overloadMaxSeries; i++ {
-		seen.note(ctx, "churn", sendPods(ctx, c, next))
+		seen.note(ctx, "churn", sendPods(ctx, c, next, time.Now()))
 		next += overloadBatch
 		if i%50 == 0 {
 			_, err := c.Do(ctx, http.MethodPost, "/api/v1/admin/flush", nil, nil)
