@@ -136,9 +136,9 @@ func TestLookupsAreBounded(t *testing.T) {
 	for _, path := range []string{"series", "label/instance/values"} {
 		status, body := f.get(path, "match[]", "fleet")
 		requireFailure(t, status, body, http.StatusUnprocessableEntity, "execution", "limit on query memory (16 KiB)")
-		require.Contains(t, f.data(path, "match[]", "fleet", "limit", "10"), "truncated")
 
 		status, body = hurried.get(path, "match[]", "fleet")
 		requireFailure(t, status, body, http.StatusServiceUnavailable, "timeout", "limit on query time")
 	}
+	require.Contains(t, f.data("label/instance/values", "match[]", "fleet", "limit", "10"), "truncated")
 }

@@ -27,6 +27,8 @@ type catalogCache struct {
 	// invalidations lets a load see that it may have read rows which have since changed.
 	invalidations uint64
 	bytes, limit  int64
+
+	labels labelIndexes
 }
 
 type cacheKey struct {

@@ -28,7 +28,9 @@ type reader struct {
 
 	pieces  []piece
 	cells   []byte
-	streams []headStream
+	streams []stream.Snapshot
+	// warmed counts the streams that are in the processor's cache, or that will be read only in part.
+	warmed int
 
 	decoder codec.Decoder
 	head    stream.Reader
@@ -62,11 +64,6 @@ type piece struct {
 	packed  bool
 	stream  int32 // counting from one; zero for a cell
 	next    int32
-}
-
-type headStream struct {
-	state  stream.Stream
-	blocks stream.Blocks
 }
 
 const maxPooledCellBytes = 16 << 20
@@ -189,13 +186,15 @@ func (r *reader) gatherStreams() {
 	b := r.selection.store.buckets[r.part.bucket]
 	b.mu.RLock()
 	defer b.mu.RUnlock()
+	readsMuch := false
 	for i := range r.wanted {
 		start := len(r.pieces)
 		for at := r.wanted[i].head; at != 0; {
 			head := &r.selection.heads[at-1]
 			for _, g := range head.view.generations {
 				if state := g.streams.Get(head.series); !state.Empty() {
-					r.streams = append(r.streams, headStream{state, g.streams.Blocks()})
+					r.streams = append(r.streams, stream.Snapshot{Stream: state, Blocks: g.streams.Blocks()})
+					readsMuch = readsMuch || g.maxTime-r.wanted[i].mint >= (g.maxTime-g.minTime)/4
 					r.pieces = append(r.pieces, piece{lane: head.lane, version: g.id.version(), stream: int32(len(r.streams))})
 				}
 			}
@@ -203,6 +202,19 @@ func (r *reader) gatherStreams() {
 		}
 		r.link(&r.wanted[i], start)
 	}
+	if r.warmed = 0; !readsMuch {
+		r.warmed = len(r.streams)
+	}
+}
+
+// streamOf returns a piece's stream, and warms the next few if it is the first of them.
+func (r *reader) streamOf(p *piece) *stream.Snapshot {
+	at := int(p.stream) - 1
+	if at >= r.warmed {
+		r.warmed = min(at+stream.MaxWarmed, len(r.streams))
+		stream.Warm(r.streams[at:r.warmed])
+	}
+	return &r.streams[at]
 }
 
 // eachPiece yields a series' pieces, oldest write first.

@@ -24,6 +24,9 @@ type bucket struct {
 	active *generation
 	sealed []*generation // oldest first
 	closed bool
+	// arrivals rises when a series may have got its first point on some day, and removals when
+	// one may have lost its last. Both rise after the change can be seen.
+	arrivals, removals atomic.Uint64
 
 	relieving atomic.Bool // a worker has taken on its next flush
 	tidying   sync.Mutex

@@ -117,6 +117,9 @@ func (s *Store) applyCommit(c *commit) error {
 		}
 		r.bucket.mu.Lock()
 		gained, err := r.bucket.active.apply(points, nil)
+		if r.bucket.active.streams.ReachedNewDay() {
+			r.bucket.arrivals.Add(1)
+		}
 		r.bucket.mu.Unlock()
 		if weight += gained; err != nil {
 			return err

@@ -13,40 +13,62 @@ import (
 
 // LabelNames returns the sorted label names of the matching series.
 func (s *Store) LabelNames(ctx context.Context, q Query) ([]string, error) {
-	names := textSet{}
-	err := s.eachMatch(ctx, q, func(s *shape, _ []uint32) {
-		if s.table.metric != "" {
-			names.add(model.MetricNameLabel)
-		}
-		for _, name := range s.names {
-			names.add(name)
-		}
-	}, nil)
-	return names.sorted(), err
+	// No label has the empty name, so the index of the names can go by it.
+	return s.lookUp(ctx, q, "", func(f *filter, names textSet) error {
+		return s.eachMatch(ctx, f, func(s *shape, _ []uint32) {
+			if s.table.metric != "" {
+				names.add(model.MetricNameLabel)
+			}
+			for _, name := range s.names {
+				names.add(name)
+			}
+		}, nil)
+	})
 }
 
 // LabelValues returns the sorted values of a label in the matching series.
 func (s *Store) LabelValues(ctx context.Context, q Query, name string) ([]string, error) {
-	values := textSet{}
-	if name == model.MetricNameLabel {
-		err := s.eachMatch(ctx, q, func(s *shape, _ []uint32) { values.add(s.table.metric) }, values)
-		return values.sorted(), err
+	if name == "" {
+		return nil, nil
 	}
-	var seen []bool
-	err := s.eachMatch(ctx, q, func(s *shape, starts []uint32) {
-		column := s.column(name)
-		if column == 0 {
-			return
+	return s.lookUp(ctx, q, name, func(f *filter, values textSet) error {
+		if name == model.MetricNameLabel {
+			return s.eachMatch(ctx, f, func(s *shape, _ []uint32) { values.add(s.table.metric) }, values)
 		}
-		seen = append(seen[:0], make([]bool, s.table.symbols.Len())...)
-		for _, start := range starts {
-			if code := s.cells[int(start)+column]; !seen[code] {
-				seen[code] = true
-				values.add(s.table.symbols.Text(code))
+		var seen []bool
+		return s.eachMatch(ctx, f, func(s *shape, starts []uint32) {
+			column := s.column(name)
+			if column == 0 {
+				return
 			}
-		}
-	}, nil)
-	return values.sorted(), err
+			seen = append(seen[:0], make([]bool, s.table.symbols.Len())...)
+			for _, start := range starts {
+				if code := s.cells[int(start)+column]; !seen[code] {
+					seen[code] = true
+					values.add(s.table.symbols.Text(code))
+				}
+			}
+		}, nil)
+	})
+}
+
+// lookUp returns, sorted, what collect finds. Without selectors it goes through the label's index.
+func (s *Store) lookUp(ctx context.Context, q Query, label string, collect func(*filter, textSet) error) ([]string, error) {
+	if !q.clamp() {
+		return nil, nil
+	}
+	f := newFilter(&q)
+	if len(q.Selectors) == 0 && !q.Hidden {
+		return s.indexedValues(ctx, q, label, func(buckets *rowkey.BucketSet, found textSet) error {
+			f.only = buckets
+			return collect(f, found)
+		})
+	}
+	found := textSet{}
+	if err := collect(f, found); err != nil {
+		return nil, err
+	}
+	return found.sorted(), nil
 }
 
 // textSet copies its strings, so that an answer does not keep whole dictionaries alive.
@@ -63,17 +85,14 @@ func (t textSet) sorted() []string { return slices.Sorted(maps.Keys(t)) }
 // eachMatch visits the shapes that have matching series on the query's days, with their rows.
 // A caller that wants only metric names passes the set of them, and is spared the catalogs if
 // the selectors test nothing else.
-func (s *Store) eachMatch(ctx context.Context, q Query, visit func(s *shape, starts []uint32), metrics textSet) error {
-	if !q.clamp() {
-		return nil
-	}
-	f := newFilter(&q)
+func (s *Store) eachMatch(ctx context.Context, f *filter, visit func(s *shape, starts []uint32), metrics textSet) error {
+	q := f.query
 	if err := s.eachHeadMatch(ctx, f, visit, metrics); err != nil {
 		return err
 	}
 	first, last := q.days()
 	days := daysBetween(s.directory.days(q.Tenant), first, last)
-	if metrics != nil && f.metrics == nil && testsOnlyNames(&q) {
+	if metrics != nil && f.metrics == nil && testsOnlyNames(q) {
 		for days := range slices.Chunk(days, daysPerLoad) {
 			names, err := s.metricsOn(ctx, f, dayNumbers(days))
 			if err != nil {

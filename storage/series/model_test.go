@@ -191,6 +191,15 @@ func TestStoreAgreesWithModel(t *testing.T) {
 					q := g.query(f)
 					require.Equal(t, want.read(q), f.read(q), "%v", q)
 					q.Selectors = f.query(0, 0, pick(g, `a`, `{__name__=~"a|b",job="x"}`, `{__name__!="d",instance!=""}`)).Selectors
+					if g.IntN(3) == 0 {
+						// Few ranges, so that the label index is used again after it has gone out of date.
+						q = f.query(pick(g, 0, today-day), today)
+						all := f.query(q.Min, q.Max, `{Zone!=""}`)
+						require.Equal(t, f.values(all, "Zone"), f.values(q, "Zone"))
+						all = f.query(q.Min, q.Max, `{instance!=""}`)
+						require.Equal(t, f.values(all, "instance"), f.values(q, "instance"))
+						continue
+					}
 					label := pick(g, "instance", "Zone", "__name__")
 					require.Equal(t, want.values(q, label), f.values(q, label), "%s of %v", label, q)
 				}

@@ -127,6 +127,7 @@ func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *cat
 // forgetCatalog makes the next flush check each series against the catalog, from which some may
 // have gone. The caller holds the maintenance lock.
 func (b *bucket) forgetCatalog() {
+	b.removals.Add(1)
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for _, g := range b.generationsLocked() {

@@ -78,11 +78,11 @@ func (r *reader) readLane(dst *codec.Samples, w *wantedSeries, l lane, mint, max
 				return corrupt("samples of "+displayName(w.row.appendLabels(nil)), err)
 			}
 		} else {
-			s := &r.streams[p.stream-1]
-			if err := r.head.Samples(dst, &s.state, s.blocks, mint, maxt); err != nil {
+			s := r.streamOf(p)
+			if err := r.head.Samples(dst, &s.Stream, s.Blocks, mint, maxt); err != nil {
 				return err
 			}
-			ordered = ordered && s.state.Ordered()
+			ordered = ordered && s.Ordered()
 		}
 		ordered = ordered && (before == 0 || before == dst.Len() || dst.T[before-1] < dst.T[before])
 	}
@@ -162,8 +162,8 @@ func (r *reader) readExemplars(w *wantedSeries) (exemplars []exemplar.Exemplar, 
 		if p.stream == 0 {
 			exemplars, err = appendExemplars(exemplars, p.cell.of(r.cells), q.Min, q.Max)
 		} else {
-			s := &r.streams[p.stream-1]
-			err = r.head.Exemplars(&exemplars, &s.state, s.blocks, q.Min, q.Max)
+			s := r.streamOf(p)
+			err = r.head.Exemplars(&exemplars, &s.Stream, s.Blocks, q.Min, q.Max)
 		}
 		if err != nil {
 			return nil, err

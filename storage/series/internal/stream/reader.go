@@ -70,6 +70,9 @@ func (r *Reader) samples(dst *codec.Samples, stop, mint, maxt int64) error {
 				return nil
 			}
 		}
+		if s.st == 0 {
+			t, value = r.plainSamples(dst, t, value, mint, maxt)
+		}
 		if r.end-r.start < 8 && !r.refill(8) && r.end == r.start {
 			return nil
 		}
@@ -99,6 +102,50 @@ func (r *Reader) samples(dst *codec.Samples, stop, mint, maxt int64) error {
 				dst.Append(codec.Sample{T: t, ST: s.st, H: h})
 			}
 			t -= int64(s.interval)
+		}
+	}
+}
+
+// plainSamples is the fast path: it appends samples for as long as nothing but their value changes.
+func (r *Reader) plainSamples(dst *codec.Samples, t, value, mint, maxt int64) (nextT, nextValue int64) {
+	window, end, floor := r.window, r.end, r.start+8
+	interval, scale := int64(r.state.interval), r.state.scale
+	times, values := dst.T, dst.V
+	for end >= floor && mint <= t && t <= maxt {
+		token, size := unpack(binary.LittleEndian.Uint64(window[end-8 : end]))
+		if token&1 != 0 {
+			break
+		}
+		times, values = append(times, t), append(values, unscaled(value, scale))
+		end, t, value = end-size, t-interval, value-unzigzag(token>>1)
+	}
+	r.end, dst.T, dst.V = end, times, values
+	return t, value
+}
+
+// Snapshot is a stream that can be read while its set grows.
+type Snapshot struct {
+	Stream
+	Blocks
+}
+
+// MaxWarmed is the most streams that Warm takes.
+const MaxWarmed = 32
+
+// Warm brings whole streams into the processor's cache. Each is a chain of blocks far apart, so
+// following many at once takes little longer than following one.
+func Warm(snapshots []Snapshot) {
+	var next [MaxWarmed]uint32
+	for i := range snapshots {
+		next[i] = snapshots[i].previous
+	}
+	for more := uint32(1); more != 0; {
+		more = 0
+		for i := range snapshots {
+			if next[i] != 0 {
+				next[i] = snapshots[i].array.At(next[i]).previous
+				more |= next[i]
+			}
 		}
 	}
 }
@@ -161,10 +208,15 @@ func (r *Reader) refill(need int) bool {
 }
 
 func (r *Reader) token() uint64 {
-	word := binary.LittleEndian.Uint64(r.window[r.end-8:])
-	size := bits.LeadingZeros64(word|1)&7 + 1
+	token, size := unpack(binary.LittleEndian.Uint64(r.window[r.end-8:]))
 	r.end -= size
-	return word << (size & 63) >> ((64 - 7*size) & 63)
+	return token
+}
+
+// unpack returns the token that ends a word, and its size.
+func unpack(word uint64) (token uint64, size int) {
+	size = 65 - bits.Len64(word|1)
+	return word << (size & 63) >> ((64 - 7*size) & 63), size
 }
 
 // payload returns the bytes that belong to a token, which are valid until the next refill.

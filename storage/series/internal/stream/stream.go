@@ -88,6 +88,7 @@ type Set struct {
 	full    uint32
 	// used has a bit for each stream with points, so that asking costs no cache miss.
 	used   []uint64
+	newDay bool
 	warmth uint8 // keeps Warm's reads from being optimised away
 }
 
@@ -110,6 +111,13 @@ func (set *Set) Warm(series uint32) {
 	if set.streams.Has(series) {
 		set.warmth |= set.streams.At(series).flags
 	}
+}
+
+// ReachedNewDay reports whether, since the last call, a point may have been the first of its
+// series to lie, or to start, on some day.
+func (set *Set) ReachedNewDay() (reached bool) {
+	reached, set.newDay = set.newDay, false
+	return reached
 }
 
 // Bytes returns the memory that full blocks take.
@@ -164,7 +172,10 @@ func (set *Set) touch(series uint32, t int64) *Stream {
 		set.streams.Extend(series)
 	}
 	s, day := set.streams.At(series), rowkey.Day(uint64(t)/rowkey.DayMillis)
-	if s.Empty() {
+	if day == s.lastDay && !s.Empty() {
+		return s
+	}
+	if set.newDay = true; s.Empty() {
 		s.firstDay = day
 		set.used = append(set.used, make([]uint64, max(0, int(series/64)+1-len(set.used)))...)
 		set.used[series/64] |= 1 << (series % 64)
@@ -193,6 +204,7 @@ func (set *Set) advance(series uint32, t, st int64) *Stream {
 	if st != s.st {
 		set.put(s, zigzag(st-s.st)<<longTagBits|tagStart)
 		s.st = st
+		set.newDay = set.newDay || st < rowkey.DayOf(t).Start()
 	}
 	return s
 }
