@@ -15,13 +15,19 @@ type filter struct {
 	// metrics lists the only metrics that can match; it is nil if the selectors leave that open.
 	metrics []string
 	// byMetric remembers the selectors that accept each metric's name.
-	byMetric map[string][][]*labels.Matcher
+	byMetric map[string]*metricSelectors
+	latest   *metricSelectors
 	extremes bool
 	// only, if set, holds the buckets to look in.
 	only *rowkey.BucketSet
 
 	verdicts []verdict
 	kept     []uint32
+}
+
+type metricSelectors struct {
+	metric    string
+	selectors [][]*labels.Matcher
 }
 
 type verdict uint8
@@ -33,7 +39,7 @@ const (
 )
 
 func newFilter(q *Query) *filter {
-	f := &filter{query: q, byMetric: map[string][][]*labels.Matcher{}}
+	f := &filter{query: q, byMetric: map[string]*metricSelectors{}}
 	for _, selector := range q.Selectors {
 		names := rowkey.Values(selector, model.MetricNameLabel)
 		if names == nil {
@@ -52,10 +58,16 @@ func (f *filter) withExtremes() { f.extremes, f.metrics = true, nil }
 
 // selectors returns those that accept the metric's name.
 func (f *filter) selectors(metric string) [][]*labels.Matcher {
-	accepting, known := f.byMetric[metric]
-	if known {
-		return accepting
+	if f.latest == nil || f.latest.metric != metric {
+		if f.latest = f.byMetric[metric]; f.latest == nil {
+			f.latest = &metricSelectors{metric, f.accepting(metric)}
+			f.byMetric[metric] = f.latest
+		}
 	}
+	return f.latest.selectors
+}
+
+func (f *filter) accepting(metric string) (accepting [][]*labels.Matcher) {
 	name := metric
 	if f.extremes {
 		name = visibleName(metric)
@@ -72,7 +84,6 @@ func (f *filter) selectors(metric string) [][]*labels.Matcher {
 			}
 		}
 	}
-	f.byMetric[metric] = accepting
 	return accepting
 }
 

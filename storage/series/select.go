@@ -57,8 +57,7 @@ type groupBuilder struct {
 	byID   map[rowkey.ID]int32 // made when a second source needs it
 	sorted bool
 
-	// The catalog seen last, the series that it gave, and the last day that had it.
-	catalog *catalog
+	// The series of the catalog seen last, and the last day that had it.
 	members []int32
 	lastDay rowkey.Day
 }
@@ -102,25 +101,23 @@ func (b *selectionBuilder) report() error {
 }
 
 func (b *selectionBuilder) group(key groupKey) *groupBuilder {
-	if b.groups[key] == nil {
-		b.groups[key] = &groupBuilder{groupKey: key, sorted: true}
+	g := b.groups[key]
+	if g == nil {
+		g = &groupBuilder{groupKey: key, sorted: true}
+		b.groups[key] = g
 	}
-	return b.groups[key]
+	return g
 }
 
 // addCatalog returns the group that the catalog's matching series joined, or nil if it has none.
 func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) *groupBuilder {
 	key := groupKey{c.metric, bucket}
-	if g := b.groups[key]; g != nil && g.catalog == c {
-		g.lastDay = day
-		return g
-	}
 	if b.ranks = b.filter.ranks(b.ranks[:0], c, b.selection.store.layout); len(b.ranks) == 0 {
 		return nil
 	}
 	g := b.group(key)
 	g.closeCatalog()
-	g.catalog, g.lastDay = c, day
+	g.lastDay = day
 	joins := len(g.series) > 0
 	g.series = slices.Grow(g.series, max(0, len(b.ranks)-len(g.series)))
 	for i, rank := range b.ranks {
