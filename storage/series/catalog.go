@@ -260,10 +260,15 @@ func metricOfCatalog(key, data []byte) (string, error) {
 func (s *Store) editCatalogs(ctx context.Context, out *catalogWriter, b *bucket, tenant, metric string, days []rowkey.Day,
 	edit func(day rowkey.Day, c *catalog) (entries []catalogEntry, changed bool, err error),
 ) error {
+	known := s.directory.days(tenant)
 	for days := range slices.Chunk(days, daysPerLoad) {
-		ranges := make([]table.Range, len(days))
-		for i, day := range days {
-			ranges[i] = rowRange(catalogKey(b.number, day, tenant, metric))
+		// On a day that the directory lacks there is at most what an unfinished flush wrote,
+		// and that flush is the one now writing it again.
+		var ranges []table.Range
+		for _, day := range days {
+			if at, found := findDay(known, day); found && known[at].buckets[b.number].versions > 0 {
+				ranges = append(ranges, rowRange(catalogKey(b.number, day, tenant, metric)))
+			}
 		}
 		stored := map[rowkey.Day][]byte{}
 		err := s.scanCatalog(ctx, ranges, func(key, data []byte) error {
@@ -274,7 +279,7 @@ func (s *Store) editCatalogs(ctx context.Context, out *catalogWriter, b *bucket,
 		if err != nil {
 			return err
 		}
-		for i, day := range days {
+		for _, day := range days {
 			c := &catalog{}
 			if data := stored[day]; data != nil {
 				if c, err = decodeCatalog(tenant, metric, data); err != nil {
@@ -284,7 +289,7 @@ func (s *Store) editCatalogs(ctx context.Context, out *catalogWriter, b *bucket,
 			c.index(s.layout)
 			entries, changed, err := edit(day, c)
 			if err == nil && changed {
-				err = out.replace(ctx, cacheKey{tenant: tenant, metric: metric, day: day}, ranges[i].Start, len(stored[day]), entries)
+				err = out.replace(ctx, cacheKey{tenant: tenant, metric: metric, day: day}, catalogKey(b.number, day, tenant, metric), len(stored[day]), entries)
 			}
 			if err != nil {
 				return err

@@ -175,21 +175,28 @@ func (s *Store) catalogsOf(ctx context.Context, tenant, metric string, days []ro
 			return rowRange(catalogKey(bucket, day, tenant, metric))
 		})
 		var last *sharedCatalog
-		return s.scanCatalog(ctx, ranges, func(key, data []byte) error {
-			if content := (content{tenant, metric, xxh3.Hash128Seed(data, s.secret)}); last == nil || last.content != content {
-				if last = s.catalogs.withContent(content); last == nil {
-					decoded, err := decodeCatalog(tenant, metric, data)
-					if err != nil {
-						return err
-					}
-					last = &sharedCatalog{catalog: decoded, content: content}
-				}
+		return s.scanCatalog(ctx, ranges, func(key, data []byte) (err error) {
+			if last, err = s.decodeUnless(last, tenant, metric, data); err != nil {
+				return err
 			}
 			bucket, day := rowkey.SplitDay(key)
 			into[day].catalogs = append(into[day].catalogs, bucketCatalog{bucket, last})
 			return nil
 		})
 	})
+}
+
+// decodeUnless decodes a catalog, unless the given one or one in the cache has the same bytes.
+func (s *Store) decodeUnless(likely *sharedCatalog, tenant, metric string, data []byte) (*sharedCatalog, error) {
+	content := content{tenant, metric, xxh3.Hash128Seed(data, s.secret)}
+	if likely != nil && likely.content == content {
+		return likely, nil
+	}
+	if cached := s.catalogs.withContent(content); cached != nil {
+		return cached, nil
+	}
+	decoded, err := decodeCatalog(tenant, metric, data)
+	return &sharedCatalog{catalog: decoded, content: content}, err
 }
 
 // metricsOn returns the sorted names of the metrics that can match on any of the sorted days.

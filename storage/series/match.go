@@ -11,6 +11,7 @@ import (
 	"github.com/salar/salar/rowkey"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series/internal/stream"
+	"github.com/salar/salar/storage/table"
 )
 
 // Query selects series.
@@ -197,9 +198,11 @@ func (p *dayProbe) hasPoint(streams *stream.Set, series uint32, l lane, first, l
 	return len(p.exemplars) > 0
 }
 
+type catalogVisitor func(day rowkey.Day, bucket int, c *catalog) error
+
 // walkCatalog visits the catalogs in which something may match; those of one metric and bucket
 // come in the order of their days.
-func (s *Store) walkCatalog(ctx context.Context, f *filter, entries []dayEntry, visit func(day rowkey.Day, bucket int, c *catalog) error) error {
+func (s *Store) walkCatalog(ctx context.Context, f *filter, entries []dayEntry, visit catalogVisitor) error {
 	if len(entries) == 0 {
 		return nil
 	}
@@ -228,6 +231,26 @@ func (s *Store) walkCatalog(ctx context.Context, f *filter, entries []dayEntry, 
 		}
 	}
 	return nil
+}
+
+// walkBucket visits a bucket's catalogs day by day, in one scan that leaves the cache alone.
+func (s *Store) walkBucket(ctx context.Context, tenant string, bucket int, entries []dayEntry, visit catalogVisitor) error {
+	ranges := make([]table.Range, len(entries))
+	for i, e := range entries {
+		ranges[i] = tenantRange(bucket, e.day, tenant)
+	}
+	latest := map[string]*sharedCatalog{}
+	return s.scanCatalog(ctx, ranges, func(key, data []byte) error {
+		metric, err := metricOfCatalog(key, data)
+		if err != nil {
+			return err
+		}
+		if latest[metric], err = s.decodeUnless(latest[metric], tenant, metric, data); err != nil {
+			return err
+		}
+		_, day := rowkey.SplitDay(key)
+		return visit(day, bucket, latest[metric].catalog)
+	})
 }
 
 func dayNumbers(entries []dayEntry) []rowkey.Day {

@@ -2,17 +2,25 @@ package series
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/prometheus/prometheus/model/exemplar"
 
+	"github.com/salar/salar/rowkey"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/table"
 )
 
-const batchBytes = 4 << 20
+const (
+	batchBytes = 4 << 20
+	// Rows of many days, gathered series by series, are scattered over the whole table. Each batch
+	// of them has to be compacted with all the others, so such batches are made larger.
+	scatteredBytes = 64 << 20
+	scatteredRun   = 8
+)
 
 // rowBatch gathers row mutations, copying their bytes, and applies them in key order.
 type rowBatch struct {
@@ -20,6 +28,9 @@ type rowBatch struct {
 	data      []byte
 	rows      []batchRow
 	mutations []batchMutation
+	// run counts the rising keys at the end, each on a later day than the one before.
+	run       int
+	scattered bool
 
 	applied  []table.RowMutation
 	expanded []table.Mutation
@@ -42,13 +53,28 @@ type batchMutation struct {
 }
 
 func (b *rowBatch) hold(data []byte) span {
-	b.data = append(b.data, data...)
+	b.data = append(withRoom(b.data, len(data)+16), data...)
 	return span{len(b.data) - len(data), len(b.data)}
+}
+
+// withRoom doubles a full slice; append would copy a large one many times over.
+func withRoom[T any](s []T, n int) []T {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return slices.Grow(s, max(n, len(s)))
 }
 
 // startRow names the row of the mutations that follow.
 func (b *rowBatch) startRow(key []byte) {
-	b.rows = append(b.rows, batchRow{key: b.hold(key), mutations: span{len(b.mutations), len(b.mutations)}})
+	if n := len(b.rows); n > 0 && !b.scattered {
+		if last := b.rows[n-1].key.of(b.data); bytes.Compare(last[:rowkey.DayPrefixSize], key[:rowkey.DayPrefixSize]) < 0 {
+			b.run++
+		} else {
+			b.run, b.scattered = 0, b.run >= scatteredRun && bytes.Compare(last, key) > 0
+		}
+	}
+	b.rows = append(withRoom(b.rows, 1), batchRow{key: b.hold(key), mutations: span{len(b.mutations), len(b.mutations)}})
 }
 
 func (b *rowBatch) endsWith(key []byte) bool {
@@ -67,48 +93,56 @@ func (b *rowBatch) add(m batchMutation, l lane, part int) {
 	m.qualifier.start = len(b.data)
 	b.data = l.appendQualifier(b.data, part)
 	m.qualifier.end = len(b.data)
-	b.mutations = append(b.mutations, m)
+	b.mutations = append(withRoom(b.mutations, 1), m)
 	b.rows[len(b.rows)-1].mutations.end++
 }
 
 // full counts each mutation's own weight, since many are far smaller than what describes them.
-func (b *rowBatch) full() bool { return len(b.data)+256*len(b.mutations) >= batchBytes }
+func (b *rowBatch) full() bool {
+	weight := len(b.data) + 256*len(b.mutations)
+	return weight >= scatteredBytes || weight >= batchBytes && !b.scattered
+}
 
 func (b *rowBatch) flush(ctx context.Context) error {
-	if len(b.mutations) == 0 {
-		b.data, b.rows = b.data[:0], b.rows[:0]
-		return nil
-	}
+	defer func() {
+		b.data, b.rows, b.mutations, b.run, b.scattered = b.data[:0], b.rows[:0], b.mutations[:0], 0, false
+	}()
 	byKey := func(x, y batchRow) int { return bytes.Compare(x.key.of(b.data), y.key.of(b.data)) }
 	if !slices.IsSortedFunc(b.rows, byKey) {
-		slices.SortFunc(b.rows, func(x, y batchRow) int {
-			if order := byKey(x, y); order != 0 {
-				return order
-			}
-			return x.key.start - y.key.start
-		})
+		slices.SortFunc(b.rows, func(x, y batchRow) int { return cmp.Or(byKey(x, y), x.key.start-y.key.start) })
 	}
-	b.applied, b.expanded = b.applied[:0], slices.Grow(b.expanded[:0], len(b.mutations))
-	for _, row := range b.rows {
-		key, first := row.key.of(b.data), len(b.expanded)
-		if n := len(b.applied); n > 0 && bytes.Equal(b.applied[n-1].Key, key) {
-			first -= len(b.applied[n-1].Mutations)
-			b.applied = b.applied[:n-1]
+	for rows := b.rows; len(rows) > 0; {
+		if rows = b.expand(rows); len(b.applied) == 0 {
+			continue
 		}
-		for _, m := range b.mutations[row.mutations.start:row.mutations.end] {
-			b.expanded = append(b.expanded, table.Mutation{
-				Op: m.op, Family: m.family, Qualifier: m.qualifier.of(b.data), Version: m.version, Value: m.value.of(b.data),
-			})
+		if err := b.table.Apply(ctx, b.applied); err != nil {
+			return fmt.Errorf("writing %d rows: %w", len(b.applied), err)
+		}
+	}
+	return nil
+}
+
+// maxApplied keeps a call well under Cloud Bigtable's 100,000 mutations.
+const maxApplied = 50_000
+
+// expand fills applied from the sorted rows, joining those with one key, and returns the rest.
+func (b *rowBatch) expand(rows []batchRow) (rest []batchRow) {
+	b.applied, b.expanded = b.applied[:0], b.expanded[:0]
+	for size := 0; len(rows) > 0 && size < 2*batchBytes && len(b.expanded) < maxApplied; {
+		key, first := rows[0].key.of(b.data), len(b.expanded)
+		for ; len(rows) > 0 && bytes.Equal(rows[0].key.of(b.data), key); rows = rows[1:] {
+			for _, m := range b.mutations[rows[0].mutations.start:rows[0].mutations.end] {
+				size += len(key) + m.value.end - m.value.start
+				b.expanded = append(b.expanded, table.Mutation{
+					Op: m.op, Family: m.family, Qualifier: m.qualifier.of(b.data), Version: m.version, Value: m.value.of(b.data),
+				})
+			}
 		}
 		if len(b.expanded) > first {
 			b.applied = append(b.applied, table.RowMutation{Key: key, Mutations: b.expanded[first:]})
 		}
 	}
-	b.data, b.rows, b.mutations = b.data[:0], b.rows[:0], b.mutations[:0]
-	if err := b.table.Apply(ctx, b.applied); err != nil {
-		return fmt.Errorf("writing %d rows: %w", len(b.applied), err)
-	}
-	return nil
+	return rows
 }
 
 // cellWriter encodes one lane's points for one day into the cells of the batch's current row.

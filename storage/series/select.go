@@ -18,7 +18,7 @@ func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
 	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}}
 	views, head, err := s.pinHead(b.filter)
 	if sel.views = views; err == nil {
-		err = b.build(ctx, head)
+		err = b.build(ctx, head, func(days []dayEntry, visit catalogVisitor) error { return s.walkCatalog(ctx, b.filter, days, visit) })
 	}
 	if err != nil {
 		sel.Close()
@@ -31,9 +31,9 @@ func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
 func (s *Store) selectStored(ctx context.Context, q Query, bucket int) (*Selection, error) {
 	sel := &Selection{store: s, query: q}
 	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}}
-	b.filter.only = &rowkey.BucketSet{}
-	b.filter.only.Add(bucket)
-	return sel, b.build(ctx, nil)
+	return sel, b.build(ctx, nil, func(days []dayEntry, visit catalogVisitor) error {
+		return s.walkBucket(ctx, q.Tenant, bucket, days, visit)
+	})
 }
 
 type selectionBuilder struct {
@@ -62,7 +62,7 @@ type groupBuilder struct {
 	lastDay rowkey.Day
 }
 
-func (b *selectionBuilder) build(ctx context.Context, headTables []headTable) error {
+func (b *selectionBuilder) build(ctx context.Context, headTables []headTable, walk func([]dayEntry, catalogVisitor) error) error {
 	sel, s := b.selection, b.selection.store
 	first, last := sel.query.days()
 	days := daysBetween(s.directory.days(sel.query.Tenant), first, last)
@@ -71,7 +71,7 @@ func (b *selectionBuilder) build(ctx context.Context, headTables []headTable) er
 		catalog *catalog
 		group   *groupBuilder
 	}, len(s.buckets))
-	err := s.walkCatalog(ctx, b.filter, days, func(day rowkey.Day, bucket int, c *catalog) error {
+	err := walk(days, func(day rowkey.Day, bucket int, c *catalog) error {
 		if p := &previous[bucket]; p.catalog != c {
 			p.catalog, p.group = c, b.addCatalog(day, bucket, c)
 		} else if p.group != nil {
