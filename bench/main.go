@@ -61,6 +61,7 @@ func workloads() []workload {
 		{"recovery", (*bench).recovery, wide, quickWide},
 		{"deep", (*bench).deep, size{100_000, 720}, size{5_000, 720}},
 		{"long", (*bench).long, size{2_000, 90 * 1440}, size{500, 5 * 1440}},
+		{"rollups", (*bench).rollups, size{2_000, 90 * 1440}, size{250, 5 * 1440}},
 		{"sparse", (*bench).sparse, size{10_000, 3650}, size{500, 365}},
 		{"churn", (*bench).churn, size{100_000, 720}, size{5_000, 240}},
 		{"scaling", (*bench).scaling, size{10_000, 288}, size{1_000, 288}},
@@ -81,7 +82,7 @@ func main() {
 	log.SetFlags(log.Ltime)
 	var b bench
 	kong.Parse(&b.options, kong.Name("bench"), kong.Vars{
-		"workloads": "wide,recovery,deep,long,sparse,churn,scaling,import,real",
+		"workloads": "wide,recovery,deep,long,rollups,sparse,churn,scaling,import,real",
 		"stores":    "salar,victoria,prometheus",
 		"states":    "written,live,restarted",
 	}).FatalIfErrorf(b.run())

@@ -688,6 +688,7 @@ components:
             facets: {$ref: '#/components/schemas/Strings'}
             beginTimeMillis: {type: integer}
             endTimeMillis: {type: integer}
+            resolutionSeconds: {type: integer, description: Present if rollups stood in for expired points.}
             messages: {$ref: '#/components/schemas/Strings'}
     Cost:
       type: object

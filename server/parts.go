@@ -43,7 +43,8 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 	s.onClose(s.engine.Close)
 	s.store, err = series.Open(ctx, s.engine, series.Options{
 		Buckets: s.config.Buckets, Promote: s.config.Promote, Memory: s.shares.Store, Policy: s.settings.Load().store,
-		Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
+		RollupRetention: time.Duration(s.config.RollupRetention),
+		Now:             s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", s.config.Data, err)

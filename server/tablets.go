@@ -57,7 +57,7 @@ func (s *Server) answerTablets(w http.ResponseWriter, r *http.Request) {
 
 // hasSeriesKeys reports whether one of the store's tables has a row for each series.
 func hasSeriesKeys(table string) bool {
-	return table == series.SamplesTable || table == series.PacksTable
+	return table == series.SamplesTable || table == series.PacksTable || table == series.FineRollupsTable || table == series.HourlyRollupsTable
 }
 
 // hasRowKeys reports whether one of the store's tables has keys that start as rowkey's do.

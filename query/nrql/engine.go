@@ -95,7 +95,7 @@ func (e *Engine) query(parent context.Context, text string, opts QueryOptions, e
 	case err != nil:
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	result = &Result{table: answer, messages: run.messages, job: run.job}
+	result = &Result{table: answer, messages: run.messages, resolution: run.resolution, job: run.job}
 	return result, nil
 }
 

@@ -152,7 +152,9 @@ func (w *grouper) addTo(point float64, p *points) error {
 		}
 		p.grown += int64(groupBytes + 3*len(g.key) + foldBytes*len(g.folds))
 	}
-	g.series++
+	if !p.sequel {
+		g.series++
+	}
 	for _, agg := range w.source.aggregates {
 		if err := w.feed(agg, g, p); err != nil {
 			return err

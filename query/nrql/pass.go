@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	promparser "github.com/prometheus/prometheus/promql/parser"
 
@@ -19,6 +20,8 @@ type evaluation struct {
 	directory *directory
 	// explanation is nil unless one was asked for.
 	explanation *promql.Explanation
+	// resolution is that of the coarsest rollups that stood in for expired samples.
+	resolution time.Duration
 	messages
 }
 
@@ -41,6 +44,7 @@ type pass struct {
 
 	query     series.Query
 	selection *series.Selection
+	history   *series.History
 	natives   map[twinKey]interval
 }
 
@@ -65,6 +69,8 @@ func runReading[S sink](ctx context.Context, p *pass, isLast bool, newSink func(
 	if p.selection.Len() == 0 || !isLast && !p.anySeries(func(s *subject) bool { return s.named }) {
 		return nil, p.explain(ctx)
 	}
+	p.history = p.selection.History()
+	defer p.noteResolution()
 	if err := p.findNatives(ctx); err != nil {
 		return nil, err
 	}

@@ -39,6 +39,8 @@ type points struct {
 	shared value
 
 	subject *subject
+	// sequel says that other parts of the same series came just before.
+	sequel bool
 	// spans holds the points of each pane, and perWindow is the number of panes in a window.
 	spans     []scan.Span
 	perWindow int

@@ -74,12 +74,24 @@ func (r *reader) read(ctx context.Context, part int) error {
 		s := &r.subject
 		return failure == nil && s.wanted && !r.where.test(s).never() && r.sink.needs(s)
 	}
-	err := r.selection.Read(ctx, part, keep, func(i int, samples *codec.Samples) error {
+	visit := func(i int, samples *codec.Samples) error {
 		if err := cmp.Or(r.lookAt(i), ctx.Err()); err != nil {
 			return err
 		}
 		return r.visit(samples)
-	})
+	}
+	take := func(i int, rollup *series.Rollup) (bool, error) {
+		if err := cmp.Or(r.lookAt(i), ctx.Err()); err != nil {
+			return false, err
+		}
+		return r.take(rollup)
+	}
+	var err error
+	if _, aggregates := r.sink.(*grouper); aggregates && r.slot() == 0 {
+		err = r.history.Read(ctx, part, keep, visit)
+	} else {
+		err = r.history.ReadRollups(ctx, part, keep, r.slot(), take, visit)
+	}
 	return cmp.Or(failure, err)
 }
 
@@ -262,7 +274,7 @@ func (r *reader) nativeTwin(s *subject) (interval, bool) {
 // findNatives notes the native histograms of a part, whose observations must not count twice.
 func (r *reader) findNatives(ctx context.Context, part int, natives map[twinKey]interval) error {
 	isWhole := func(i int) bool { return r.lookAt(i) == nil && r.subject.wanted && r.subject.role == series.Whole }
-	return r.selection.Read(ctx, part, isWhole, func(i int, samples *codec.Samples) error {
+	return r.history.Read(ctx, part, isWhole, func(i int, samples *codec.Samples) error {
 		scan.DropStale(samples)
 		if histograms := splitHistograms(samples); len(histograms.H) > 0 && r.lookAt(i) == nil {
 			natives[twinKeyOf(&r.subject)] = interval{histograms.T[0], histograms.T[histograms.Len()-1]}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/salar/salar/query/scan"
 )
@@ -35,8 +36,9 @@ type block struct {
 // Result is the answer to a query. It counts against the server's query memory until it is closed.
 type Result struct {
 	*table
-	messages []string
-	job      *scan.Job
+	messages   []string
+	resolution time.Duration
+	job        *scan.Job
 }
 
 // Close releases the result's memory.
@@ -136,6 +138,9 @@ func (r *Result) appendMetadata(dst []byte) []byte {
 	dst = appendStrings(append(dst, `,"facets":`...), r.facets)
 	dst = strconv.AppendInt(append(dst, `,"beginTimeMillis":`...), t.begin, 10)
 	dst = strconv.AppendInt(append(dst, `,"endTimeMillis":`...), t.end(), 10)
+	if r.resolution > 0 {
+		dst = strconv.AppendInt(append(dst, `,"resolutionSeconds":`...), int64(r.resolution/time.Second), 10)
+	}
 	return append(appendStrings(append(dst, `,"messages":`...), r.messages), '}')
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
+	"github.com/salar/salar/storage/series"
 )
 
 // known is an operand that has already been evaluated.
@@ -169,6 +170,7 @@ type engineQuerier struct {
 	storage.LabelQuerier // Evaluation never looks up labels.
 	ev                   *evaluator
 	charged              tab
+	histories            []*series.History
 }
 
 func (q *engineQuerier) Select(ctx context.Context, _ bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
@@ -190,11 +192,16 @@ func (q *engineQuerier) Select(ctx context.Context, _ bool, hints *storage.Selec
 	if err != nil {
 		return storage.ErrSeriesSet(err)
 	}
+	set.history = selection.History()
+	q.histories = append(q.histories, set.history)
 	set.lazy, set.onRead = true, func(samples int) { q.ev.samplesRead.Add(int64(samples)) }
 	return set
 }
 
 func (q *engineQuerier) Close() error {
+	for _, history := range q.histories {
+		noteResolution(&q.ev.notes, history)
+	}
 	q.charged.settle(q.ev.job)
 	return nil
 }

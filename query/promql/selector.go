@@ -37,7 +37,7 @@ func windowEnds(vs *parser.VectorSelector, g grid) scan.Grid {
 }
 
 // scanSelector returns a stream over the stored samples in a selector's windows.
-func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, width int64, firstHint bool, newStage func(stream, *annotations.Annotations) sampleStage) (stream, error) {
+func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, width int64, firstHint bool, newStage func(stream, *annotations.Annotations) (sampleStage, rollupUse)) (stream, error) {
 	query := ev.query(vs.LabelMatchers, ends.Start-width+1, ends.End())
 	selection, closeSelection, err := ev.selectSeries(query)
 	if err != nil {
@@ -48,11 +48,12 @@ func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, wid
 		before = ev.forerunners(query)
 	}
 	s := stream{origin: selection, steps: ends.Steps, scratch: ends.Steps, parts: selection.Parts(), close: closeSelection}
-	order := ev.job.Balance(selection)
+	order, history := ev.job.Balance(selection), selection.History()
 	s.open = func(notes *annotations.Annotations, visit visitor) partReader {
-		apply := newStage(s, notes)
+		apply, use := newStage(s, notes)
 		return func(ctx context.Context, part int) error {
-			return ev.readPart(ctx, selection, order[part], func(i int, samples *codec.Samples) error {
+			defer noteResolution(notes, history)
+			return ev.readPart(ctx, history, order[part], use, func(i int, samples *codec.Samples) error {
 				if len(samples.H) > 0 {
 					if firstHint || vs.SkipHistogramBuckets {
 						ev.rangeDependent.Store(true) // The forerunner may be too far back.
@@ -69,16 +70,27 @@ func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, wid
 }
 
 // readPart tells the store's errors from the visitor's.
-func (ev *evaluator) readPart(ctx context.Context, selection *series.Selection, part int, visit func(int, *codec.Samples) error) error {
+func (ev *evaluator) readPart(ctx context.Context, history *series.History, part int, use rollupUse, visit func(int, *codec.Samples) error) error {
 	var (
-		visitErr error
-		count    int
+		err, visitErr error
+		count         int
 	)
-	err := selection.Read(ctx, part, nil, func(i int, samples *codec.Samples) error {
+	counted := func(i int, samples *codec.Samples) error {
 		count += samples.Len()
 		visitErr = visit(i, samples)
 		return visitErr
-	})
+	}
+	if use.stage == nil {
+		err = history.Read(ctx, part, nil, counted)
+	} else {
+		err = history.ReadRollups(ctx, part, nil, use.slot, func(i int, r *series.Rollup) (bool, error) {
+			samples := use.stage(r)
+			if samples == nil || samples.Len() == 0 {
+				return samples != nil, nil
+			}
+			return true, counted(i, samples)
+		}, counted)
+	}
 	ev.samplesRead.Add(int64(count))
 	if visitErr != nil {
 		return visitErr
@@ -134,7 +146,7 @@ func (ev *evaluator) sampleTimes(vs *parser.VectorSelector, g grid) (stream, err
 // latest scans the lookback window before each step. In.V has a gap for every stale marker.
 func (ev *evaluator) latest(vs *parser.VectorSelector, g grid, fill func(*scan.Input, *codec.Samples, *column)) (stream, error) {
 	ends := windowEnds(vs, g)
-	return ev.scanSelector(vs, ends, ev.lookback, true, func(stream, *annotations.Annotations) sampleStage {
+	return ev.scanSelector(vs, ends, ev.lookback, true, func(stream, *annotations.Annotations) (sampleStage, rollupUse) {
 		windows := scan.Windows{Grid: ends, Width: ev.lookback}
 		values := make([]float64, g.Steps)
 		var (
@@ -151,7 +163,7 @@ func (ev *evaluator) latest(vs *parser.VectorSelector, g grid, fill func(*scan.I
 			in.Spans, _ = windows.Locate(samples.T)
 			fill(&in, samples, &c)
 			return c
-		}
+		}, rollupUse{slotOf(ends, 0), outlineOf} // An outline has the last sample of every slot.
 	})
 }
 
@@ -178,8 +190,12 @@ func (ev *evaluator) rawSamples(ms *parser.MatrixSelector, g grid) (parser.Value
 		matrix[i].Floats, matrix[i].Histograms = appendPoints(nil, nil, samples)
 		return ev.job.Reserve(seriesBytes + sampleBytes(samples))
 	}
+	history := selection.History()
+	defer noteResolution(&ev.notes, history)
 	_, err = scan.Run(ev.ctx, ev.job, selection.Parts(), func() any { return nil },
-		func(ctx context.Context, _ any, part int) error { return ev.readPart(ctx, selection, part, keep) })
+		func(ctx context.Context, _ any, part int) error {
+			return ev.readPart(ctx, history, part, rollupUse{stage: outlineOf}, keep)
+		})
 	if err != nil {
 		return nil, err
 	}

@@ -42,9 +42,11 @@ const (
 // seriesSet yields a selection in label order, which a flush does not change. It holds the samples
 // of one batch of series at a time.
 type seriesSet struct {
-	ctx         context.Context
-	job         *scan.Job
-	selection   *series.Selection
+	ctx       context.Context
+	job       *scan.Job
+	selection *series.Selection
+	// history, if set, is read in place of the selection.
+	history     *series.History
 	forerunners forerunners
 	// lazy reads a series only when it is iterated, for a caller that lists all series first.
 	// Otherwise Next reads it, and skips it if it has no samples.
@@ -130,8 +132,12 @@ func (s *seriesSet) load(first int) error {
 	s.batch, s.batchFirst, s.batchBytes = make([]*codec.Samples, count), first, 0
 
 	keep := func(i int) bool { return uint(int(s.rank[i])-first) < uint(count) }
+	read := s.selection.Read
+	if s.history != nil {
+		read = s.history.Read
+	}
 	for _, part := range s.partsOf(s.sorted[first : first+count]) {
-		if err := s.job.Work(s.ctx, func() error { return s.selection.Read(s.ctx, part, keep, s.hold) }); err != nil {
+		if err := s.job.Work(s.ctx, func() error { return read(s.ctx, part, keep, s.hold) }); err != nil {
 			return err
 		}
 	}

@@ -102,8 +102,9 @@ func (ev *evaluator) rangeFunction(call *parser.Call, at int, g grid) (operand, 
 		s, err = ev.scanSubquery(subquery, w)
 	} else {
 		s, err = ev.scanSelector(ms.VectorSelector.(*parser.VectorSelector), w.ends, w.width, needsFirstHint(call.Func.Name),
-			func(input stream, notes *annotations.Annotations) sampleStage {
-				return ev.newWindower(w, input, notes).apply
+			func(input stream, notes *annotations.Annotations) (sampleStage, rollupUse) {
+				windower := ev.newWindower(w, input, notes)
+				return windower.apply, windower.rollupUse()
 			})
 	}
 	if name := call.Func.Name; err != nil || name == "last_over_time" || name == "first_over_time" {
@@ -187,6 +188,12 @@ type windower struct {
 
 	floats     []prom.FPoint
 	histograms []prom.HPoint
+
+	// For rollups. Reweighed says that in.Counts has changed since the kernel's last call.
+	weights          weights
+	reweighed        bool
+	paddedFloats     []prom.FPoint
+	paddedHistograms []prom.HPoint
 }
 
 func (ev *evaluator) newWindower(w *windowCall, input stream, notes *annotations.Annotations) *windower {
@@ -202,7 +209,7 @@ func (ev *evaluator) newWindower(w *windowCall, input stream, notes *annotations
 func (w *windower) apply(i int, samples *codec.Samples) column {
 	scan.DropStale(samples)
 	c := column{values: w.values}
-	if len(samples.H) > 0 || !w.applyKernel(samples) {
+	if !w.applyWeights(samples) && (len(samples.H) > 0 || !w.applyKernel(samples)) {
 		c = w.applyPrometheus(i, samples)
 	}
 	if name := w.call.Func.Name; name == "rate" || name == "increase" {
@@ -217,6 +224,7 @@ func (w *windower) applyKernel(samples *codec.Samples) bool {
 	}
 	w.in.T, w.in.V = samples.T, samples.V
 	w.in.Spans, w.in.Retimed = w.windows.Locate(samples.T)
+	w.in.Retimed, w.reweighed = w.in.Retimed || w.reweighed, false
 	return w.kernel(&w.in, w.values)
 }
 
@@ -245,6 +253,9 @@ func (w *windower) applyPrometheus(i int, samples *codec.Samples) column {
 			break
 		}
 		window[0].Floats, window[0].Histograms = w.floats[floats.Lo:floats.Hi], w.histograms[histograms.Lo:histograms.Hi]
+		if w.in.Counts != nil {
+			w.pad(&window[0], w.in.Counts[k])
+		}
 		for j, values := range w.scalars {
 			scalars[j] = append(scalars[j][:0], prom.Sample{F: values[k]})
 		}

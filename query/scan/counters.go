@@ -69,7 +69,11 @@ type coverage struct {
 func coverageOf(in *Input, k int) coverage {
 	span := in.Spans[k]
 	first := in.T[span.Lo]
-	return coverage{before: first - (in.Grid.At(k) - in.Width), sampled: in.T[span.Hi-1] - first, samples: span.Len()}
+	samples := span.Len()
+	if in.Counts != nil {
+		samples = in.Counts[k]
+	}
+	return coverage{before: first - (in.Grid.At(k) - in.Width), sampled: in.T[span.Hi-1] - first, samples: samples}
 }
 
 func (e *extrapolator) apply(in *Input, out []float64) bool {

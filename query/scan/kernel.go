@@ -21,7 +21,9 @@ type Input struct {
 	Spans []Span
 	Grid  Grid
 	Width int64
-	// Retimed says that T or Spans may differ from those of the kernel's last call.
+	// Counts, if set, is how many samples each window has where T and V hold only their outline.
+	Counts []int
+	// Retimed says that T, Spans or Counts may differ from those of the kernel's last call.
 	Retimed bool
 	// Done ends, with no useful result, a kernel whose time grows with the width of the windows.
 	Done <-chan struct{}

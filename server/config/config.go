@@ -34,9 +34,10 @@ type Config struct {
 	LogLevel  slog.Level `yaml:"log_level"`
 	LogFormat string     `restart:"" yaml:"log_format"`
 
-	Retention      Duration        `yaml:"retention"`
-	RetentionSize  Bytes           `yaml:"retention_size"`
-	RetentionRules []RetentionRule `yaml:"retention_rules"`
+	Retention       Duration        `yaml:"retention"`
+	RetentionSize   Bytes           `yaml:"retention_size"`
+	RetentionRules  []RetentionRule `yaml:"retention_rules"`
+	RollupRetention Duration        `restart:"" yaml:"rollup_retention"`
 
 	NoAuth bool           `yaml:"no_auth"`
 	Tokens []access.Token `yaml:"tokens"`

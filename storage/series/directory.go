@@ -31,7 +31,7 @@ type bucketDay struct {
 	// versions is the most that any column can have.
 	versions uint32
 	// seconds counts from midnight to after the last point, so that a query of the last few
-	// minutes can leave the tables alone. It is zero if everything has moved to packs.
+	// minutes can leave the tables alone. It is zero if everything has moved to packs or expired.
 	seconds uint32
 	// samples is about how many a row has; it stops counting once that is too many to pack.
 	samples uint8
@@ -45,7 +45,12 @@ type dayFlags uint8
 const (
 	packed   dayFlags = 1 << iota // packs hold samples of the day
 	unpacked                      // rows hold samples that have not been packed
+	rolledUp                      // the rollups have every stored sample of the day
+	rolling                       // the day has not changed since rolling up last began
+	expired                       // raw samples have gone that the rollups still stand for
 )
+
+func (b bucketDay) hasRaw() bool { return b.seconds > 0 || b.flags&packed != 0 }
 
 // reaches reports whether the rows may hold a point at t or later.
 func (b bucketDay) reaches(day rowkey.Day, t int64) bool {
@@ -76,6 +81,14 @@ func (d *directory) days(tenant string) []dayEntry {
 	return d.tenants[tenant]
 }
 
+func (d *directory) entry(key tenantDay, bucket int) bucketDay {
+	days := d.days(key.tenant)
+	if at, found := findDay(days, key.day); found {
+		return days[at].buckets[bucket]
+	}
+	return bucketDay{}
+}
+
 func (d *directory) all() map[string][]dayEntry {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
@@ -90,11 +103,7 @@ func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, 
 	edited := map[string]map[rowkey.Day]bucketDay{}
 	rows := make([]table.RowMutation, len(keys))
 	for i, key := range keys {
-		var entry bucketDay
-		days := s.directory.days(key.tenant)
-		if at, found := findDay(days, key.day); found {
-			entry = days[at].buckets[b.number]
-		}
+		entry := s.directory.entry(key, b.number)
 		edit(key, &entry)
 		if edited[key.tenant] == nil {
 			edited[key.tenant] = map[rowkey.Day]bucketDay{}

@@ -54,6 +54,11 @@ func (s *Store) flushGeneration(ctx context.Context, b *bucket, g *generation) e
 	if err := f.catalogs.flush(ctx); err != nil {
 		return err
 	}
+	for key, written := range f.days {
+		if err := s.markDue(ctx, b, key.tenant, written.mint, written.maxt); err != nil {
+			return err
+		}
+	}
 	minute := int32(s.now().Unix() / 60)
 	err := s.editDirectory(ctx, b, slices.Collect(maps.Keys(f.days)), func(key tenantDay, entry *bucketDay) {
 		day, written := key.day, f.days[key]
@@ -101,6 +106,8 @@ type flush struct {
 type flushedDay struct {
 	tenantDay
 	rows, samples int
+	// mint and maxt bound its samples, and the middle of the day.
+	mint, maxt int64
 	// entries are what the day's catalog of the table at hand may lack.
 	entries []catalogEntry
 }
@@ -205,6 +212,7 @@ func (f *flush) writeSeries(series *flushedSeries) error {
 		f.startRow(series, day)
 		f.cells.putSamples(series.lane, version, &part)
 		f.lastDay.rows, f.lastDay.samples = f.lastDay.rows+1, f.lastDay.samples+count
+		f.lastDay.mint, f.lastDay.maxt = min(f.lastDay.mint, part.T[0]), max(f.lastDay.maxt, part.T[count-1])
 	}
 	for rest := settleExemplars(f.exemplars); len(rest) > 0; {
 		day, count := rowkey.DayOf(rest[0].Ts), 1
@@ -231,7 +239,8 @@ func (f *flush) startRow(series *flushedSeries, day rowkey.Day) {
 func (f *flush) list(series *flushedSeries, day rowkey.Day) {
 	if key := (tenantDay{series.row.shape.table.tenant, day}); f.lastDay == nil || f.lastDay.tenantDay != key {
 		if f.lastDay = f.days[key]; f.lastDay == nil {
-			f.lastDay = &flushedDay{tenantDay: key}
+			noon := day.Start() + rowkey.DayMillis/2
+			f.lastDay = &flushedDay{tenantDay: key, mint: noon, maxt: noon}
 			f.days[key] = f.lastDay
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	settleMinutes = 90
 )
 
-// A schedule says whether a day's rows are due to be merged or packed.
+// A schedule says whether a day's rows are due to be merged, packed or rolled up.
 type schedule func(rowkey.Day, bucketDay) bool
 
 func scheduleAt(now time.Time) schedule {
@@ -29,7 +29,7 @@ func scheduleAt(now time.Time) schedule {
 	}
 }
 
-// tidy packs and merges the bucket's days that are due.
+// tidy packs, merges and rolls up the bucket's days that are due.
 func (s *Store) tidy(ctx context.Context, b *bucket, due schedule) error {
 	b.tidying.Lock()
 	defer b.tidying.Unlock()
@@ -38,6 +38,9 @@ func (s *Store) tidy(ctx context.Context, b *bucket, due schedule) error {
 		if err == nil {
 			err = s.mergeDays(ctx, b, tenant, days, due)
 		}
+	}
+	if err == nil {
+		err = s.rollUp(ctx, b, due)
 	}
 	if err != nil {
 		s.metrics.failures.WithLabelValues("merge").Inc()

@@ -19,6 +19,7 @@ const (
 	checkpointRow = 'k'
 	layoutRow     = 'l'
 	metadataRow   = 'm'
+	rollupRow     = 'r'
 	stateRow      = 's'
 	deletionRow   = 'x'
 )

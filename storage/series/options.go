@@ -19,6 +19,9 @@ type Options struct {
 	// cache and its default series limit. Zero means 4 GiB.
 	Memory int64
 	Policy Policy
+	// RollupRetention switches rollups on, and says how long they are kept. Zero accepts what the
+	// store was last given, which for a new store is to have none.
+	RollupRetention time.Duration
 	// Manual turns off background work, so that a test decides when to flush, merge and expire.
 	Manual     bool
 	Now        func() time.Time

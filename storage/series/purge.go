@@ -22,6 +22,8 @@ type purge struct {
 	// A delta that starts before midnight lists its series on that day too. So days are purged
 	// from the last to the first, and these hold the delta series with rows on this day and the next.
 	today, tomorrow map[rowkey.ID]bool
+	// waiting says that retention spared a day which has yet to be rolled up.
+	waiting bool
 }
 
 // run purges the given days. The caller holds Store.rewriting.
@@ -60,11 +62,17 @@ func (p *purge) purgeMetric(ctx context.Context, b *bucket, day rowkey.Day, metr
 	defer b.maintenance.Unlock()
 	defer b.forgetCatalog()
 	s, q := p.store, p.filter.query
+	outlived := p.expired != nil && s.keepsRollups(day)
+	if outlived {
+		if goOn, err := p.turnToRollups(ctx, b, tenantDay{q.Tenant, day}); !goOn || err != nil {
+			return err
+		}
+	}
 	out := s.newCatalogWriter()
 	err := s.editCatalogs(ctx, out, b, q.Tenant, metric, []rowkey.Day{day}, func(_ rowkey.Day, c *catalog) ([]catalogEntry, bool, error) {
 		picked := p.pick(day, c)
 		survivors, err := p.purgeRows(ctx, b, day, c, picked)
-		if err != nil {
+		if err != nil || outlived {
 			return nil, false, err
 		}
 		kept := slices.Clone(c.entries)
@@ -86,6 +94,19 @@ func (p *purge) purgeMetric(ctx context.Context, b *bucket, day rowkey.Day, metr
 	return out.flush(ctx)
 }
 
+// turnToRollups readies a day for some of its series to expire, and reports whether any can.
+func (p *purge) turnToRollups(ctx context.Context, b *bucket, key tenantDay) (bool, error) {
+	entry := p.store.directory.entry(key, b.number)
+	if !entry.canExpire() {
+		p.waiting = p.waiting || entry.hasRaw()
+		return false, nil
+	}
+	if entry.flags&expired != 0 {
+		return true, nil
+	}
+	return true, p.store.markExpired(ctx, b, []tenantDay{key})
+}
+
 // purgeRows rewrites the rows of the picked entries, and returns the series that still have one.
 func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *catalog, picked []uint32) (map[rowkey.ID]bool, error) {
 	s, q := p.store, p.filter.query
@@ -105,11 +126,15 @@ func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *cat
 	r := s.newRewriter(min(p.bound, b.checkpoint))
 	r.dropFrom, r.dropTo, r.survivor = q.Min, q.Max, func(key []byte) { survivors[idOfKey(key)] = true }
 	// A deletion takes all its days from a pack at once; retention decides day by day.
-	maxt := q.Max
-	if p.expired != nil {
-		maxt = day.End()
+	mint, maxt := q.Min, q.Max
+	if p.expired == nil {
+		if err := s.purgeRollups(ctx, b, q, day, c, picked, func(id rowkey.ID) { survivors[id] = true }); err != nil {
+			return nil, err
+		}
+	} else if maxt = day.End(); s.keepsRollups(day) {
+		mint = day.Start()
 	}
-	if err := s.purgePacks(ctx, packs, q.Min, maxt, day, r.survivor); err != nil {
+	if err := s.purgePacks(ctx, packs, mint, maxt, day, r.survivor); err != nil {
 		return nil, err
 	}
 	for len(ranges) > 0 {

@@ -108,6 +108,9 @@ func (r RetentionRule) appliesTo(tenant string) bool { return r.Tenant == "" || 
 type appliedRules struct {
 	policy *Policy
 	day    rowkey.Day
+	// waiting says that days were spared until they are rolled up, and finished what the count of that was.
+	waiting  bool
+	finished uint64
 }
 
 // Expire runs one retention pass. Elapsed is the time since the last, by a monotonic clock.
@@ -118,10 +121,11 @@ func (s *Store) Expire(ctx context.Context, elapsed time.Duration) error {
 	policy := s.policy.Load()
 	now, err := s.advanceClock(ctx, elapsed)
 	if err == nil {
-		err = s.dropBefore(ctx, rowkey.DayOf(policy.horizon(now)))
+		err = s.expireBefore(ctx, rowkey.DayOf(policy.horizon(now)))
 	}
-	if due := (appliedRules{policy, rowkey.DayOf(now)}); err == nil && len(policy.RetentionRules) > 0 && s.rulesApplied != due {
-		if err = s.applyRules(ctx, policy, now); err == nil {
+	last, due := s.rulesApplied, appliedRules{policy: policy, day: rowkey.DayOf(now), finished: s.rollups.finished.Load()}
+	if err == nil && len(policy.RetentionRules) > 0 && (last.policy != policy || last.day != due.day || last.waiting && last.finished != due.finished) {
+		if due.waiting, err = s.applyRules(ctx, policy, now); err == nil {
 			s.rulesApplied = due
 		}
 	}
@@ -135,8 +139,24 @@ func (s *Store) Expire(ctx context.Context, elapsed time.Duration) error {
 	return nil
 }
 
-// applyRules purges the series whose retention is shorter than the longest.
-func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) error {
+// expireBefore removes the raw samples before a day, and the rollups that are past their own retention.
+func (s *Store) expireBefore(ctx context.Context, first rowkey.Day) error {
+	if s.rollups.retention == 0 {
+		return s.dropBefore(ctx, first)
+	}
+	firstRollup := s.firstRollupDay()
+	if err := s.dropBefore(ctx, min(first, firstRollup)); err != nil {
+		return err
+	}
+	if err := s.dropRollupsBefore(ctx, firstRollup); err != nil {
+		return err
+	}
+	return s.expireRawBefore(ctx, first)
+}
+
+// applyRules purges the series whose retention is shorter than the longest, and reports whether
+// some have to wait for their rollups.
+func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) (waiting bool, err error) {
 	for tenant, days := range s.directory.all() {
 		latest := horizon(now, policy.Retention)
 		for _, rule := range policy.RetentionRules {
@@ -148,15 +168,21 @@ func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) error
 		if count == 0 {
 			continue
 		}
+		for i := 0; i < len(s.buckets) && s.keepsRollups(days[count-1].day); i++ {
+			if err := s.flushLate(ctx, s.buckets[i], days[count-1].day+1); err != nil {
+				return false, err
+			}
+		}
 		q := Query{Tenant: tenant, Max: days[count-1].day.End(), Hidden: true}
 		p := purge{store: s, filter: newFilter(&q), bound: math.MaxInt64, expired: func(row labelRow, day rowkey.Day) bool {
 			return day.End() < horizon(now, policy.retentionOf(row))
 		}}
 		if err := p.run(ctx, days[:count]); err != nil {
-			return err
+			return false, err
 		}
+		waiting = waiting || p.waiting
 	}
-	return nil
+	return waiting, nil
 }
 
 // shrinkTo drops the oldest days while the tables are too large. Today always stays.
@@ -166,18 +192,25 @@ func (s *Store) shrinkTo(ctx context.Context, limit int64, today rowkey.Day) err
 		for _, days := range s.directory.all() {
 			oldest = min(oldest, days[0].day)
 		}
-		size, err := s.storedBytes(ctx)
+		size, err := storedBytes(ctx, append([]table.Table{s.tables.samples, s.tables.packs, s.tables.catalog, s.tables.totals}, s.rollups.tables...)...)
 		if err != nil || size <= limit || oldest == today {
 			return err
 		}
-		if err := s.dropBefore(ctx, oldest+1); err != nil {
+		shrunk, err := s.shrinkRaw(ctx, size, today)
+		if err == nil && !shrunk {
+			err = s.dropBefore(ctx, oldest+1)
+		}
+		if err == nil && !shrunk && s.rollups.retention > 0 {
+			err = s.dropRollupsBefore(ctx, oldest+1)
+		}
+		if err != nil {
 			return err
 		}
 	}
 }
 
-func (s *Store) storedBytes(ctx context.Context) (size int64, err error) {
-	for _, t := range []table.Table{s.tables.samples, s.tables.packs, s.tables.catalog, s.tables.totals} {
+func storedBytes(ctx context.Context, tables ...table.Table) (size int64, err error) {
+	for _, t := range tables {
 		tablets, err := t.Tablets(ctx)
 		if err != nil {
 			return 0, err

@@ -30,6 +30,7 @@ var ErrClosed = errors.New("the store is closed")
 // Store is a metrics store on an engine. It is safe for concurrent use.
 type Store struct {
 	tables  tables
+	rollups rollups
 	layout  rowkey.Layout
 	policy  atomic.Pointer[Policy]
 	now     func() time.Time
@@ -190,7 +191,7 @@ func (s *Store) Flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, t := range s.tables.all() {
+	for _, t := range append(s.tables.all(), s.rollups.tables...) {
 		if err := t.Compact(ctx); err != nil {
 			return fmt.Errorf("compacting: %w", err)
 		}

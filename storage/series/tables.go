@@ -21,6 +21,9 @@ const (
 	CatalogTable = "catalog"
 	TotalsTable  = "totals"
 	MetaTable    = "meta"
+	// Only a store with rollups has these.
+	FineRollupsTable   = "rollups-5m"
+	HourlyRollupsTable = "rollups-1h"
 )
 
 const (
@@ -79,6 +82,16 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 		Families:        []table.Family{{Name: chunkFamily, Compression: table.CompressFast}, {Name: exemplarFamily, LocalityGroup: "exemplars"}},
 		PartitionPrefix: rowkey.DayPrefixSize,
 	})
+	if err == nil {
+		err = s.settleRollups(ctx, opts.RollupRetention)
+	}
+	if s.rollups.retention > 0 {
+		s.rollups.tables = make([]table.Table, tierCount)
+	}
+	for index := range s.rollups.tables {
+		families := []table.Family{{Name: chunkFamily, Compression: table.CompressFast}}
+		open(&s.rollups.tables[index], table.Schema{Name: tierAt(index).table, Families: families, PartitionPrefix: rowkey.DayPrefixSize})
+	}
 	return err
 }
 

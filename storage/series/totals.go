@@ -107,13 +107,16 @@ func retally(stored, fresh []dayTotal, deleted bool) []dayTotal {
 
 // readDeltas appends the stored points of a series on one day.
 func (s *Store) readDeltas(ctx context.Context, dst *codec.Samples, decoder *codec.Decoder, series deltaSeries, day rowkey.Day) error {
-	key := append(rowkey.AppendDay(nil, series.bucket, day), series.key...)
+	return readDeltaLane(ctx, s.tables.samples, dst, decoder, append(rowkey.AppendDay(nil, series.bucket, day), series.key...), deltaLane, day)
+}
+
+func readDeltaLane(ctx context.Context, from table.Table, dst *codec.Samples, decoder *codec.Decoder, key []byte, wanted lane, day rowkey.Day) error {
 	scan := table.Scan{Ranges: []table.Range{rowRange(key)}, Families: []string{chunkFamily}}
-	return s.tables.samples.Scan(ctx, scan, func(_ []byte, cell *table.Cell) error {
-		if l, _ := splitQualifier(cell.Qualifier); l != deltaLane {
+	return from.Scan(ctx, scan, func(_ []byte, cell *table.Cell) error {
+		if l, _ := splitQualifier(cell.Qualifier); l != wanted {
 			return nil
 		}
-		if err := decoder.Decode(dst, cell.Value, math.MinInt64, math.MaxInt64); err != nil {
+		if err := decoder.Decode(dst, cell.Value, day.Start(), day.End()); err != nil {
 			return corrupt("deltas", err)
 		}
 		return nil
@@ -135,7 +138,11 @@ func (s *Store) updateTotals(ctx context.Context, changed []changedDeltas, delet
 			if err := s.readDeltas(ctx, &points, &decoder, series.deltaSeries, day); err != nil {
 				return err
 			}
-			sorter.settle(&points, deltaLane)
+			if sorter.settle(&points, deltaLane); deleted && points.Len() == 0 {
+				if err := s.readRolledDeltas(ctx, &points, &decoder, series.deltaSeries, day); err != nil {
+					return err
+				}
+			}
 			fresh = append(fresh, sumDay(day, &points))
 		}
 		stored, err := s.readTotals(ctx, series.deltaSeries, fresh[0].day, math.MaxUint16)
