@@ -64,37 +64,50 @@ func expectOneOf(f *fixture, steps []step, interrupted int) {
 	require.Equal(f.t, got, []answer{f.read(all), f.read(recent)}, "flushed after step %d (%s)", interrupted, steps[interrupted].name)
 }
 
-func TestPowerLossLosesAndRevivesNothing(t *testing.T) {
-	type crash struct {
-		fs   *vfs.MemFS
-		step int
-	}
-	var (
-		mu      sync.Mutex
-		crashes []crash
-		current = -1
-	)
-	disk, r := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 2))
-	// The power goes just before each sync, and some of what was not synced survives.
-	fs := errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		mu.Lock()
-		defer mu.Unlock()
-		if current >= 0 && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
-			crashes = append(crashes, crash{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: r.IntN(3) * 50, RNG: r}), current})
+// failingDisk records what a loss of power just before each sync would leave. Some of what was not
+// synced survives.
+type failingDisk struct {
+	vfs.FS
+	mu      sync.Mutex
+	step    int
+	crashes []crash
+}
+
+type crash struct {
+	fs   *vfs.MemFS
+	step int
+}
+
+func newFailingDisk(seed uint64) *failingDisk {
+	d, disk, r := &failingDisk{step: -1}, vfs.NewCrashableMem(), rand.New(rand.NewPCG(seed, seed+1))
+	d.FS = errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.step >= 0 && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
+			d.crashes = append(d.crashes, crash{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: r.IntN(3) * 50, RNG: r}), d.step})
 		}
 		return nil
 	}))
-	f, steps := openFixture(t, fs, series.Options{Buckets: 2}), script(t, 1)
+	return d
+}
+
+func (d *failingDisk) begin(step int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.step = step
+}
+
+func TestPowerLossLosesAndRevivesNothing(t *testing.T) {
+	disk := newFailingDisk(1)
+	f, steps := openFixture(t, disk.FS, series.Options{Buckets: 2}), script(t, 1)
 	for i, s := range steps {
-		mu.Lock()
-		current = i
-		mu.Unlock()
+		disk.begin(i)
 		require.NoError(t, s.do(f.Store))
 	}
 	f.shut()
 
 	during := map[string]int{}
-	for _, c := range crashes {
+	for _, c := range disk.crashes {
 		recovered := openFixture(t, c.fs, series.Options{})
 		expectOneOf(recovered, steps, c.step)
 		recovered.shut()

@@ -107,10 +107,23 @@ func (r RetentionRule) appliesTo(tenant string) bool { return r.Tenant == "" || 
 
 type appliedRules struct {
 	policy *Policy
-	day    rowkey.Day
+	// now is by retention's clock, and minute by the wall's.
+	now    int64
+	minute int32
 	// waiting says that days were spared until they are rolled up, and finished what the count of that was.
 	waiting  bool
 	finished uint64
+}
+
+// covers reports whether the rules have nothing new to do on a day. The catalog cannot say so where
+// it lists expired series for their rollups.
+func (a appliedRules) covers(policy *Policy, e dayEntry, now int64) bool {
+	passed := func(retention time.Duration) bool {
+		return horizon(a.now, retention) <= e.day.End() && e.day.End() < horizon(now, retention)
+	}
+	return a.policy == policy && !a.waiting && !passed(policy.Retention) &&
+		!slices.ContainsFunc(policy.RetentionRules, func(rule RetentionRule) bool { return passed(rule.Retention) }) &&
+		!slices.ContainsFunc(e.buckets, func(b bucketDay) bool { return b.flushedMinute >= a.minute || b.hasRaw() && b.flags&rolledUp == 0 })
 }
 
 // Expire runs one retention pass. Elapsed is the time since the last, by a monotonic clock.
@@ -123,8 +136,8 @@ func (s *Store) Expire(ctx context.Context, elapsed time.Duration) error {
 	if err == nil {
 		err = s.expireBefore(ctx, rowkey.DayOf(policy.horizon(now)))
 	}
-	last, due := s.rulesApplied, appliedRules{policy: policy, day: rowkey.DayOf(now), finished: s.rollups.finished.Load()}
-	if err == nil && len(policy.RetentionRules) > 0 && (last.policy != policy || last.day != due.day || last.waiting && last.finished != due.finished) {
+	last, due := s.rulesApplied, appliedRules{policy: policy, now: now, minute: int32(s.now().Unix() / 60), finished: s.rollups.finished.Load()}
+	if err == nil && len(policy.RetentionRules) > 0 && (last.policy != policy || rowkey.DayOf(last.now) != rowkey.DayOf(now) || last.waiting && last.finished != due.finished) {
 		if due.waiting, err = s.applyRules(ctx, policy, now); err == nil {
 			s.rulesApplied = due
 		}
@@ -165,7 +178,8 @@ func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) (wait
 			}
 		}
 		count, _ := findDay(days, rowkey.DayOf(latest))
-		if count == 0 {
+		days = slices.DeleteFunc(slices.Clone(days[:count]), func(e dayEntry) bool { return s.keepsRollups(e.day) && s.rulesApplied.covers(policy, e, now) })
+		if count = len(days); count == 0 {
 			continue
 		}
 		for i := 0; i < len(s.buckets) && s.keepsRollups(days[count-1].day); i++ {
@@ -177,7 +191,7 @@ func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) (wait
 		p := purge{store: s, filter: newFilter(&q), bound: math.MaxInt64, expired: func(row labelRow, day rowkey.Day) bool {
 			return day.End() < horizon(now, policy.retentionOf(row))
 		}}
-		if err := p.run(ctx, days[:count]); err != nil {
+		if err := p.run(ctx, days); err != nil {
 			return false, err
 		}
 		waiting = waiting || p.waiting

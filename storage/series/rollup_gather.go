@@ -74,6 +74,9 @@ type Rollup struct {
 	segments   []stretch
 	samples    codec.Samples
 
+	// A decoder remembers its last timestamps, which the next series mostly has in the same period.
+	outlines [4]codec.Decoder
+
 	columns, lent              columns
 	estimated, estimatedDeltas codec.Samples
 }
@@ -218,9 +221,13 @@ func (r *Rollup) settle(s stretch) {
 
 // decode appends a stored column's entries from one time to another.
 func (r *Rollup) decode(dst *codec.Samples, a Aggregate, from, to int64) {
+	decoder, cells := &r.rolled.decoder, 0
 	for p := range r.rolled.eachPiece(r.series) {
 		if p.lane == a.lane() && from <= to {
-			r.fail(r.rolled.decoder.Decode(dst, p.cell.of(r.rolled.cells), from, to))
+			if a == Outline {
+				decoder, cells = &r.outlines[cells%len(r.outlines)], cells+1
+			}
+			r.fail(decoder.Decode(dst, p.cell.of(r.rolled.cells), from, to))
 		}
 	}
 }

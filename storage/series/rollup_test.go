@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/salar/salar/storage/codec"
@@ -129,10 +126,12 @@ func TestRetentionRulesLeaveRollups(t *testing.T) {
 		f.expectSum(f.ever("short"), 1360, true)
 		f.expectSum(f.ever("long"), 1360, false)
 	}
-	f.inEveryState(check)
-	f.wait(days(1))
-	f.expect(f.ever("short"))
 	check()
+	for range 3 {
+		f.wait(days(1))
+	}
+	f.expect(f.ever("short"))
+	f.inEveryState(check)
 
 	f.wait(days(20))
 	require.Equal(t, []string{"long"}, f.values(f.ever(), "__name__"))
@@ -183,26 +182,9 @@ func TestSizeLimitTakesRawSamplesFirst(t *testing.T) {
 }
 
 func TestPowerLossLeavesRollupsRightOrDue(t *testing.T) {
-	type crash struct {
-		fs   *vfs.MemFS
-		step int
-	}
-	var (
-		mu      sync.Mutex
-		crashes []crash
-		current = -1
-	)
-	disk, r := vfs.NewCrashableMem(), rand.New(rand.NewPCG(3, 4))
-	fs := errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		mu.Lock()
-		defer mu.Unlock()
-		if current >= 0 && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
-			crashes = append(crashes, crash{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: r.IntN(3) * 50, RNG: r}), current})
-		}
-		return nil
-	}))
+	disk := newFailingDisk(3)
 	opts := series.Options{Buckets: 1, RollupRetention: days(90), Policy: series.Policy{Retention: days(3)}}
-	f := openFixture(t, fs, opts)
+	f := openFixture(t, disk.FS, opts)
 	settle := func() { f.wait(2 * time.Hour); f.wait(2 * time.Hour) }
 	steps := []struct {
 		do  func()
@@ -217,16 +199,14 @@ func TestPowerLossLeavesRollupsRightOrDue(t *testing.T) {
 		{func() { f.delete(f.query(today-day-30*minute, today-day+30*minute, "m")) }, 3820},
 	}
 	for i, s := range steps {
-		mu.Lock()
-		current = i
-		mu.Unlock()
+		disk.begin(i)
 		s.do()
 	}
 	f.expectSum(f.ever(), 3820, true)
 	f.shut()
 
 	during := map[int]int{}
-	for _, c := range crashes {
+	for _, c := range disk.crashes {
 		recovered, allowed := openFixture(t, c.fs, opts), []float64{steps[c.step].sum, 0}
 		if c.step > 0 {
 			allowed[1] = steps[c.step-1].sum
