@@ -210,7 +210,9 @@ func TestFaultsInTheServerLeaveTheEarlierBackup(t *testing.T) {
 	fs, o := withBackup(t)
 	failures := 0
 	for step := range int32(30) {
+		o.busy.Lock() // The last request may still be cleaning up.
 		o.FS = errorfs.Wrap(vfs.Default, errorfs.ErrInjected.If(errorfs.OnIndex(step)))
+		o.busy.Unlock()
 		disk, want := powerCut(fs), after()
 		if _, err := Take(disk, "/backups/a", o.fetch); err != nil {
 			want = before()

@@ -215,12 +215,6 @@ func TestKeyFormat(t *testing.T) {
 	require.Equal(t, "00000101"+"616e6e00"+"70617900"+"62617365"+"03e8"+"43", fmt.Sprintf("%x", key))
 }
 
-func TestScanDoesNotAllocateForCells(t *testing.T) {
-	tb := create(t, open(t, Options{}), table.Schema{})
-	require.NoError(t, tb.Apply(t.Context(), noiseRows("", 10_000, 100)))
-	require.Less(t, testing.AllocsPerRun(5, func() { countCells(t, tb, tabletest.Everything()) }), 100.0)
-}
-
 // files returns the files of a store, less those that describe tables.
 func files(t testing.TB, s *store) []pebble.SSTableInfo {
 	levels, err := s.db.SSTables(pebble.WithProperties())

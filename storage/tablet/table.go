@@ -94,7 +94,12 @@ func (t *Table) drop(ctx context.Context, l *layout, rows table.Range) error {
 			return err
 		}
 	}
-	return nil
+	if t.isLog {
+		return nil
+	}
+	// A cut that meets the memtable waits for its flush, and until then the rows still count in
+	// the table's size. A caller that drops until the table fits would drop too much.
+	return s.write(s.db.Flush)
 }
 
 // rowSet has a bit for each stripe of rowLocks.
