@@ -431,6 +431,17 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Success', properties: {data: {type: array, items: {$ref: '#/components/schemas/Tablet'}}}}
         default: {$ref: '#/components/responses/Error'}
+  /api/v1/status/tablets/history:
+    get:
+      tags: [read]
+      summary: List the tablets with the last hour's load on their key ranges
+      responses:
+        '200':
+          description: Success.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Success', properties: {data: {$ref: '#/components/schemas/TabletHistory'}}}
+        default: {$ref: '#/components/responses/Error'}
   /api/v1/read:
     post:
       tags: [read]
@@ -483,6 +494,25 @@ paths:
           content: {application/x-tar: {}}
         '409': {description: "Another backup is running, or the manifest is of another store."}
         default: {$ref: '#/components/responses/Error'}
+  /:
+    get:
+      tags: [public]
+      summary: Show the web page
+      security: []
+      parameters:
+        - {name: query, in: query, description: "A query to open, as in the links of alerts.", schema: {type: string}}
+      responses:
+        '200': {description: The page., content: {text/html: {}}}
+  /assets/{name}:
+    get:
+      tags: [public]
+      summary: Fetch a file that the web page loads
+      security: []
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        '200': {description: The file.}
+        '404': {description: There is no such file.}
   /-/healthy:
     get:
       tags: [public]
@@ -810,6 +840,22 @@ components:
         start: {$ref: '#/components/schemas/TabletBound'}
         end: {$ref: '#/components/schemas/TabletBound'}
         bytes: {type: integer}
+    TabletHistory:
+      type: object
+      properties:
+        frames:
+          type: array
+          description: Spans of time in milliseconds, oldest first.
+          items: {type: object, properties: {start: {type: integer}, end: {type: integer}}}
+        tablets:
+          type: array
+          items:
+            $ref: '#/components/schemas/Tablet'
+            properties:
+              history:
+                type: array
+                description: The load in each frame, by its index, in which the key range was not idle.
+                items: {type: object, properties: {frame: {type: integer}, cellsReadPerSecond: {type: number}, rowsWrittenPerSecond: {type: number}}}
     MetricFields:
       type: object
       properties:

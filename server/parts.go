@@ -91,12 +91,17 @@ func (s *Server) ingestOptions(cfg *config.Config) ingest.Options {
 	}
 }
 
-func (s *Server) openRules(context.Context) error {
+// publicURL is the address at which users reach the server.
+func (s *Server) publicURL() *url.URL {
 	own := &url.URL{Scheme: "http", Host: s.HTTPAddr()}
 	if s.settings.Load().tls != nil {
 		own.Scheme = "https"
 	}
-	s.rules = rules.New(rules.Options{PromQL: s.promql, ExternalURL: cmp.Or(s.external, own), Logger: s.logger, Registerer: s.metrics.registry})
+	return cmp.Or(s.external, own)
+}
+
+func (s *Server) openRules(context.Context) error {
+	s.rules = rules.New(rules.Options{PromQL: s.promql, ExternalURL: s.publicURL(), Logger: s.logger, Registerer: s.metrics.registry})
 	s.onClose(func() error { s.rules.Close(); return nil })
 	return s.rules.Apply(s.config.Rules)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/backup"
 	"github.com/salar/salar/server/internal/reply"
+	"github.com/salar/salar/server/ui"
 	"github.com/salar/salar/storage/tableserver"
 )
 
@@ -31,6 +32,8 @@ func onWholeServer(r access.Right) access.Need { return access.Need{Right: r, Wh
 // earlyRoutes need no store, and answer while it recovers.
 func (s *Server) earlyRoutes() []route {
 	return []route{
+		{http.MethodGet, "/{$}", public(), ui.Page(s.opts.Demo)},
+		{http.MethodGet, "/assets/{name}", public(), ui.Assets()},
 		{http.MethodGet, "/-/healthy", public(), http.HandlerFunc(s.answerHealthy)},
 		{http.MethodGet, "/-/ready", public(), http.HandlerFunc(s.answerReady)},
 		{http.MethodGet, "/metrics", onWholeServer(access.Read), promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})},
@@ -53,6 +56,7 @@ func (s *Server) routes() []route {
 		{http.MethodGet, export.Path, inTenant(access.Read), exporter},
 		{http.MethodPost, export.Path, inTenant(access.Read), exporter},
 		{http.MethodGet, "/api/v1/status/tablets", inTenant(access.Read), http.HandlerFunc(s.answerTablets)},
+		{http.MethodGet, "/api/v1/status/tablets/history", inTenant(access.Read), http.HandlerFunc(s.answerTabletHistory)},
 		{http.MethodPost, "/api/v1/admin/flush", inTenant(access.Admin), http.HandlerFunc(s.answerFlush)},
 		{http.MethodPost, backup.Path, onWholeServer(access.Admin), s.backupSource()},
 	}...)

@@ -25,7 +25,7 @@ func knownRoutes() map[string]access.Need {
 	known := map[string]access.Need{}
 	services := strings.NewReplacer("DATA", "/google.bigtable.v2.Bigtable", "ADMIN", "/google.bigtable.admin.v2.BigtableTableAdmin")
 	for need, routes := range map[access.Need]string{
-		{Public: true}: `GET /-/healthy, GET /-/ready`,
+		{Public: true}: `GET /-/healthy, GET /-/ready, GET /, GET /assets/{name}`,
 		{Right: access.Write}: `POST /api/v1/write, POST /v1/metrics, POST /api/v1/otlp/v1/metrics, POST /metric/v1,
 			POST /api/v1/import/batch,
 			/opentelemetry.proto.collector.metrics.v1.MetricsService/Export, DATA/MutateRow, DATA/MutateRows`,
@@ -36,7 +36,7 @@ func knownRoutes() map[string]access.Need {
 			GET /api/v1/query_exemplars, POST /api/v1/query_exemplars, GET /api/v1/series, POST /api/v1/series,
 			GET /api/v1/labels, POST /api/v1/labels, GET /api/v1/label/{name}/values, GET /api/v1/metadata,
 			GET /api/v1/rules, GET /api/v1/alerts, POST /api/v1/read, GET /api/v1/export, POST /api/v1/export,
-			GET /api/v1/status/buildinfo, GET /api/v1/status/tsdb, GET /api/v1/status/tablets,
+			GET /api/v1/status/buildinfo, GET /api/v1/status/tsdb, GET /api/v1/status/tablets, GET /api/v1/status/tablets/history,
 			DATA/ReadRows, DATA/SampleRowKeys, DATA/PingAndWarm,
 			ADMIN/ListTables, ADMIN/GetTable, ADMIN/GenerateConsistencyToken, ADMIN/CheckConsistency`,
 		{Right: access.Admin}: `POST /api/v1/admin/flush, POST /api/v1/admin/tsdb/delete_series, PUT /api/v1/admin/tsdb/delete_series,
@@ -54,7 +54,7 @@ func knownRoutes() map[string]access.Need {
 
 func (f *fixture) httpRoutes() (names []string) {
 	for _, r := range f.routes() {
-		names = append(names, r.method+" "+r.path)
+		names = append(names, r.method+" "+strings.TrimSuffix(r.path, "{$}"))
 	}
 	return names
 }
@@ -77,7 +77,7 @@ func (f *fixture) grpcMethods(conn *grpc.ClientConn) (names []string) {
 func (f *fixture) knock(conn *grpc.ClientConn, route string, headers ...string) int {
 	f.t.Helper()
 	if method, path, isHTTP := strings.Cut(route, " "); isHTTP {
-		a := f.do(method, strings.Replace(path, "{name}", "job", 1)+"?seconds=1", nil, headers...)
+		a := f.do(method, strings.Replace(path, "{name}", "icon.svg", 1)+"?seconds=1", nil, headers...)
 		require.NotContains(f.t, []int{http.StatusNotFound, http.StatusMethodNotAllowed}, a.status, route)
 		return map[int]int{401: 401, 403: 403}[a.status]
 	}

@@ -35,6 +35,8 @@ type Options struct {
 	Load  func() (*config.Config, error)
 	Log   io.Writer
 	Build Build
+	// Demo fills the store with made-up data. Load must then return what a demo.Sandbox has confined.
+	Demo bool
 
 	// Tests replace the machine's file system, clock and network.
 	fs     vfs.FS
@@ -152,7 +154,7 @@ func (s *Server) path(entry string) string { return s.opts.fs.PathJoin(s.config.
 // Open recovers the store and makes the server ready.
 func (s *Server) Open(ctx context.Context) error {
 	start := time.Now()
-	for _, step := range []func(context.Context) error{s.openStore, s.openQueries, s.openIngest, s.openRules, s.openAPI} {
+	for _, step := range []func(context.Context) error{s.openStore, s.openQueries, s.openIngest, s.openDemo, s.openRules, s.openAPI} {
 		if err := step(ctx); err != nil {
 			return err
 		}

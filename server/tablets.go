@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"net/http"
 	"time"
@@ -51,8 +52,11 @@ func (s *Server) answerTablets(w http.ResponseWriter, r *http.Request) {
 		reply.Error(w, http.StatusServiceUnavailable, err.Error())
 		return
 	}
-	v := viewer{tenant: tenant.FromContext(r.Context()), seesAll: access.SeesAllTenants(r.Context()), layout: s.store.Layout()}
-	reply.Data(w, v.statuses(tablets))
+	reply.Data(w, s.viewer(r.Context()).statuses(tablets))
+}
+
+func (s *Server) viewer(ctx context.Context) viewer {
+	return viewer{tenant: tenant.FromContext(ctx), seesAll: access.SeesAllTenants(ctx), layout: s.store.Layout()}
 }
 
 // hasSeriesKeys reports whether one of the store's tables has a row for each series.
