@@ -9,8 +9,10 @@ export SALAR_TEST_BIN := $(BIN)
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod e2e/go.mod plugins/*/go.mod))
 E2E_PEERS := $(BIN)/prometheus $(BIN)/node_exporter $(BIN)/alertmanager
 BENCH_PEERS := $(BIN)/prometheus $(BIN)/victoria-metrics
+WEB := server/ui/web
+WEB_PACKAGES := $(WEB)/node_modules/.package-lock.json
 
-.PHONY: build test lint e2e test-all bench bench-quick
+.PHONY: build test lint e2e test-all bench bench-quick ui ui-lint ui-test ui-screenshots
 
 build:
 	go build -o $(BIN)/salar ./cmd/salar
@@ -26,9 +28,31 @@ e2e: $(E2E_PEERS)
 	cd e2e && go test -count=1 -timeout 20m ./...
 
 # The race detector needs cgo.
-test-all: $(E2E_PEERS)
+test-all: $(E2E_PEERS) ui-test plugins-test plugins-test-frontend plugins-e2e
 	CGO_ENABLED=1 go test -race -tags slow -timeout 2h ./...
 	cd e2e && go test -count=1 -tags slow -timeout 2h ./...
+
+# The web page's targets need Node.js; ui-test and ui-screenshots also need Chromium.
+ui: $(WEB_PACKAGES)
+	cd $(WEB) && npm run format && npm run build
+
+ui-lint: $(WEB_PACKAGES)
+	cd $(WEB) && npm run lint
+	rm -rf $(BIN)/ui && cd $(WEB) && npm run build -- $(BIN)/ui
+	diff -rq server/ui/dist $(BIN)/ui || { echo 'The built page does not match its source: run make ui.' >&2; exit 1; }
+
+ui-test: build $(WEB_PACKAGES)
+	cd $(WEB) && npm test
+
+ui-screenshots: build $(WEB_PACKAGES)
+	cd $(WEB) && npm run screenshots -- $(BIN)/screenshots
+
+# Runs a target of plugins/Makefile, as in `make plugins-dist`.
+plugins-%:
+	$(MAKE) -C plugins $* BIN=$(BIN)
+
+$(WEB_PACKAGES): $(WEB)/package-lock.json
+	cd $(WEB) && npm ci --ignore-scripts --no-audit --no-fund
 
 # BENCH_FLAGS passes options to the metrics benchmark; `go run ./bench --help` lists them.
 bench: build $(BENCH_PEERS)
