@@ -211,7 +211,7 @@ func generate(r *rand.Rand) (early, late []*input) {
 	for instance := range 2 {
 		g := generator{r, fmt.Sprint(instance), scrapes(r, instance)}
 		early = slices.Concat(early, []*input{
-			g.counter("requests_total", true), g.counter("untyped", false), g.gauge(), g.histograms("latency", false),
+			g.counter("requests_total", true), g.counter("untyped", false), g.gauge(), g.mixed(), g.histograms("latency", false),
 			g.histograms("queue", true), g.deltas("sent_total", series.Counter, series.Whole), g.deltaHistograms(),
 			g.deltas("wait", series.Histogram, series.Max), g.counter("size_sum", false), g.counter("size_count", false),
 			g.counter("size_bucket", false, "le", "1"), g.counter("size_bucket", false, "le", "+Inf"),
@@ -276,6 +276,15 @@ func (g generator) gauge() *input {
 		} else {
 			in.add(0, t, math.NaN())
 		}
+	}
+	return in
+}
+
+// mixed goes up and down on every other day, and on the rest only up.
+func (g generator) mixed() *input {
+	in := g.input("mixed")
+	for i, t := range g.times {
+		in.add(0, t, g.spoil(float64(int64(i)+t/day%2*g.Int64N(500))))
 	}
 	return in
 }

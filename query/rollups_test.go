@@ -24,7 +24,7 @@ func promQueries() (queries []string) {
 		"rate", "increase", "delta", "resets", "sum_over_time", "avg_over_time", "count_over_time", "min_over_time",
 		"max_over_time", "last_over_time", "present_over_time", "irate", "changes", "stddev_over_time",
 	} {
-		for _, metric := range []string{"requests_total", "untyped", "load", "latency", "queue", "sent_total", "pair_total"} {
+		for _, metric := range []string{"requests_total", "untyped", "load", "mixed", "latency", "queue", "sent_total", "pair_total"} {
 			queries = append(queries, f+"("+metric+"[$w])")
 		}
 	}
@@ -36,6 +36,7 @@ func nrqlQueries() []string {
 	return []string{
 		"sum(requests_total), count(requests_total) FROM Metric FACET instance",
 		"sum(load), count(load), average(load), min(load), max(load) FROM Metric FACET instance",
+		"min(untyped), max(untyped), min(mixed), max(mixed), average(mixed) FROM Metric FACET instance",
 		"latest(load), earliest(load) FROM Metric FACET instance",
 		"sum(sent_total), rate(sum(pair_total), 1 minute) FROM Metric FACET instance",
 		"percentile(latency, 90), average(latency), count(latency) FROM Metric FACET instance",
@@ -52,7 +53,7 @@ func nrqlQueries() []string {
 	}
 }
 
-const nrqlQueriesOfRollups = 10
+const nrqlQueriesOfRollups = 11
 
 // survivesExpiry reports whether a query on whole slots is to keep its answer when the samples have gone.
 func survivesExpiry(query string) bool {
@@ -64,7 +65,7 @@ func survivesExpiry(query string) bool {
 	case slices.Contains([]string{"irate", "changes", "stddev_over_time"}, function):
 		return false
 	case slices.Contains([]string{"rate", "increase", "resets"}, function):
-		return metric != "load" && metric != "queue"
+		return metric != "load" && metric != "mixed" && metric != "queue"
 	case slices.Contains([]string{"sum_over_time", "avg_over_time"}, function):
 		return metric != "latency" && metric != "queue"
 	}

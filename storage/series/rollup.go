@@ -59,8 +59,9 @@ const (
 	// Outline is the first and last sample of each run. For deltas it is each run's sum, as a delta.
 	Outline Aggregate = iota
 	Sizes
-	// Sums, Minima and Maxima have an empty histogram for a run of histograms.
+	// Sums has an empty histogram for a run of histograms.
 	Sums
+	// Minima and Maxima hold each run's extreme, and may hold others of its samples.
 	Minima
 	Maxima
 	// falls has an entry for each run inside which values may fall or start timestamps change.
@@ -206,9 +207,9 @@ func (m *summariser) addRun(s *codec.Samples, start, end int, stamp int64, hideF
 	}
 	m.columns[Sizes].Append(codec.Sample{T: stamp, V: count})
 	m.columns[Sums].Append(codec.Sample{T: stamp, V: sum, H: h})
-	m.columns[Minima].Append(codec.Sample{T: stamp, V: low, H: h})
-	m.columns[Maxima].Append(codec.Sample{T: stamp, V: high, H: h})
-	if hideFalls {
+	if hideFalls { // Otherwise the extremes are in the outline.
+		m.columns[Minima].Append(codec.Sample{T: stamp, V: low, H: h})
+		m.columns[Maxima].Append(codec.Sample{T: stamp, V: high, H: h})
 		m.columns[falls].Append(codec.Sample{T: stamp})
 	}
 }

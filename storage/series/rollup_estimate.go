@@ -19,17 +19,17 @@ func spreadOut(from, to int64, i, n int) int64 { return from + (to-from)*int64(i
 // estimateSamples appends an estimate of whole runs. It reports false if the columns disagree.
 func (c *columns) estimateSamples(dst *codec.Samples) bool {
 	outline, counts, fallen := &c[Outline], &c[Sizes], c[falls].T
-	if n := counts.Len(); c[Sums].Len() != n || c[Minima].Len() != n || c[Maxima].Len() != n {
+	if c[Sums].Len() != counts.Len() || c[Minima].Len() != len(fallen) || c[Maxima].Len() != len(fallen) {
 		return false
 	}
-	at := 0
+	at, extremes := 0, 0
 	for k, count := range counts.V {
 		if value.IsStaleNaN(count) {
 			count = 1
 		}
-		mayFall := len(fallen) > 0 && fallen[0] == counts.T[k]
+		mayFall := extremes < len(fallen) && fallen[extremes] == counts.T[k]
 		if mayFall {
-			fallen = fallen[1:]
+			extremes++
 		}
 		ends := min(int(count), 2)
 		if at += ends; ends < 1 || at > outline.Len() {
@@ -42,7 +42,7 @@ func (c *columns) estimateSamples(dst *codec.Samples) bool {
 		case !first.H.IsZero():
 			appendHistogramsBetween(dst, first, last, steps)
 		case mayFall && isOrdinary(first.V):
-			appendLevel(dst, first, last, steps, c[Sums].V[k], c[Minima].V[k], c[Maxima].V[k])
+			appendLevel(dst, first, last, steps, c[Sums].V[k], c[Minima].V[extremes-1], c[Maxima].V[extremes-1])
 		default:
 			appendSlope(dst, first, last, steps)
 		}

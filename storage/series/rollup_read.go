@@ -189,7 +189,9 @@ func (r *Rollup) Column(a Aggregate) *codec.Samples {
 	for _, s := range r.segments {
 		from, to, before := max(s.from, r.mint), min(s.to, r.maxt), dst.Len()
 		if s.source != fromRaw {
-			r.decode(dst, stored, from, to)
+			if r.decode(dst, stored, from, to); stored == Minima || stored == Maxima {
+				r.completeExtremes(dst, before, from, to)
+			}
 			r.beyondRaw = r.beyondRaw || s.source == fromExpired && dst.Len() > before
 		} else if raw := r.rawBetween(from, to); a == Sizes {
 			appendOnes(dst, &raw)
@@ -201,6 +203,28 @@ func (r *Rollup) Column(a Aggregate) *codec.Samples {
 	// The caller gets its own slice headers, so that it cannot shrink the buffers.
 	r.lent[a] = *dst
 	return &r.lent[a]
+}
+
+// completeExtremes merges the outline into the extremes from index start on, unless every run has one.
+func (r *Rollup) completeExtremes(dst *codec.Samples, start int, from, to int64) {
+	outline, stored := &r.rolled.samples, &r.rolled.lane
+	outline.Reset()
+	if r.decode(outline, Sizes, from, to); outline.Len() == dst.Len()-start {
+		return
+	}
+	outline.Reset()
+	r.decode(outline, Outline, from, to)
+	stored.Reset()
+	appendSamples(stored, dst.Slice(start, dst.Len()))
+	*dst = dst.Slice(0, start)
+	next := 0
+	for i, t := range stored.T {
+		for ; next < outline.Len() && outline.T[next] < t; next++ {
+			dst.Append(outline.At(next))
+		}
+		dst.Append(stored.At(i))
+	}
+	appendSamples(dst, outline.Slice(next, outline.Len()))
 }
 
 func appendOnes(dst, raw *codec.Samples) {
