@@ -68,9 +68,10 @@ func expectOneOf(f *fixture, steps []step, interrupted int) {
 // synced survives.
 type failingDisk struct {
 	vfs.FS
-	mu      sync.Mutex
-	step    int
-	crashes []crash
+	injector errorfs.Injector
+	mu       sync.Mutex
+	step     int
+	crashes  []crash
 }
 
 type crash struct {
@@ -80,15 +81,25 @@ type crash struct {
 
 func newFailingDisk(seed uint64) *failingDisk {
 	d, disk, r := &failingDisk{step: -1}, vfs.NewCrashableMem(), rand.New(rand.NewPCG(seed, seed+1))
-	d.FS = errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	d.injector = errorfs.InjectorFunc(func(op errorfs.Op) error {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.step >= 0 && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
 			d.crashes = append(d.crashes, crash{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: r.IntN(3) * 50, RNG: r}), d.step})
 		}
 		return nil
-	}))
+	})
+	d.FS = errorfs.Wrap(disk, d.injector)
 	return d
+}
+
+// ReuseForWrite watches recycled logs too, which errorfs lets through.
+func (d *failingDisk) ReuseForWrite(oldName, newName string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := d.FS.ReuseForWrite(oldName, newName, category)
+	if err != nil {
+		return nil, err
+	}
+	return errorfs.WrapFile(file, d.injector), nil
 }
 
 func (d *failingDisk) begin(step int) {
@@ -99,7 +110,7 @@ func (d *failingDisk) begin(step int) {
 
 func TestPowerLossLosesAndRevivesNothing(t *testing.T) {
 	disk := newFailingDisk(1)
-	f, steps := openFixture(t, disk.FS, series.Options{Buckets: 2}), script(t, 1)
+	f, steps := openFixture(t, disk, series.Options{Buckets: 2}), script(t, 1)
 	for i, s := range steps {
 		disk.begin(i)
 		require.NoError(t, s.do(f.Store))

@@ -1,9 +1,12 @@
 package series
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"unsafe"
 
 	"github.com/prometheus/prometheus/model/labels"
 
@@ -24,7 +27,6 @@ type reader struct {
 	// packsFrom is where the first packed day starts. A pack may still hold earlier, expired days.
 	packsFrom int64
 	keys      []byte
-	metric    []byte // the tenant and the metric, as keys have them
 
 	pieces  []piece
 	cells   []byte
@@ -48,6 +50,8 @@ type reader struct {
 type wantedSeries struct {
 	*selected
 	number int
+	// prefix is the tenant and the metric, as its keys have them.
+	prefix []byte
 	// The times to read, which for deltas and replicas reach beyond the query's.
 	mint, maxt int64
 	// Its pieces are a list, oldest write first, and count from one.
@@ -55,6 +59,20 @@ type wantedSeries struct {
 	// lastPack ends the packs, which come before all else.
 	lastPack int32
 }
+
+// compare orders the series against a row key from its tenant on. One without rows comes first.
+func (w *wantedSeries) compare(key []byte) int {
+	if w.key == "" {
+		return -1
+	}
+	split := min(len(w.prefix), len(key))
+	if order := bytes.Compare(w.prefix, key[:split]); order != 0 {
+		return order
+	}
+	return strings.Compare(w.key, unsafe.String(unsafe.SliceData(key[split:]), len(key)-split))
+}
+
+func (w *wantedSeries) metric() string { return w.row.shape.table.metric }
 
 // piece is a cell or a stream: some of one lane's points.
 type piece struct {
@@ -120,20 +138,22 @@ func (r *reader) gatherCells(ctx context.Context, from table.Table, ranges []tab
 		owner      *wantedSeries   // of the row at hand
 		rowStart   = len(r.pieces) // its first piece
 	)
-	skip := rowkey.DayPrefixSize + len(r.metric)
 	scan := table.Scan{Ranges: ranges, Families: []string{family}}
 	err := from.Scan(ctx, scan, func(row []byte, cell *table.Cell) error {
 		size += int64(len(cell.Value))
 		_, rowDay := rowkey.SplitDay(row)
-		if key := row[skip:]; owner == nil || rowDay != day || owner.key != string(key) {
+		if key := row[rowkey.DayPrefixSize:]; owner == nil || rowDay != day || owner.compare(key) != 0 {
 			r.link(owner, rowStart)
 			if owner, rowStart = nil, len(r.pieces); rowDay != day {
 				day, at = rowDay, 0
 			}
-			for at < len(r.wanted) && r.wanted[at].key != "" && r.wanted[at].key < string(key) {
-				at++
+			order := -1
+			for ; at < len(r.wanted); at++ {
+				if order = r.wanted[at].compare(key); order >= 0 {
+					break
+				}
 			}
-			if rows++; at == len(r.wanted) || r.wanted[at].key != string(key) {
+			if rows++; order != 0 {
 				return nil
 			}
 			owner = &r.wanted[at]

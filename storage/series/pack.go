@@ -100,13 +100,13 @@ func (s *Store) writePacks(ctx context.Context, b *bucket, q Query) error {
 		if err := r.gather(ctx, sel, part, nil, chunkFamily); err != nil {
 			return err
 		}
-		prefix := catalogKey(b.number, rowkey.DayOf(q.Min), q.Tenant, part.metric)
+		prefix := rowkey.AppendDay(nil, b.number, rowkey.DayOf(q.Min))
 		for i := range r.wanted {
 			w := &r.wanted[i]
 			if err := r.readLane(&r.samples, w, plainLane, q.Min, q.Max); err != nil {
 				return err
 			}
-			out.putPack(append(slices.Clip(prefix), w.key...), &r.samples)
+			out.putPack(slices.Concat(prefix, w.prefix, []byte(w.key)), &r.samples)
 		}
 		if out.full() {
 			if err := out.flush(ctx); err != nil {

@@ -1,6 +1,8 @@
 package series
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -31,12 +33,18 @@ func (r *reader) plan(s *Selection, p part, keep func(int) bool) {
 			w := wantedSeries{selected: &s.series[i], number: i}
 			w.mint, w.maxt = s.query.reach(w.selected)
 			mint, maxt = min(mint, w.mint), max(maxt, w.maxt)
+			if n := len(r.wanted); n > 0 && r.wanted[n-1].metric() == w.metric() {
+				w.prefix = r.wanted[n-1].prefix
+			} else {
+				start := len(r.keys)
+				r.keys = rowkey.AppendMetric(r.keys, s.query.Tenant, w.metric())
+				w.prefix = slices.Clip(r.keys[start:])
+			}
 			r.wanted = append(r.wanted, w)
 		}
 	}
 	r.keyLanes()
-	r.keys = rowkey.AppendMetric(r.keys, s.query.Tenant, p.metric)
-	r.metric, r.ranges, r.packRanges, r.packsFrom = r.keys, r.ranges[:0], r.packRanges[:0], math.MaxInt64
+	r.ranges, r.packRanges, r.packsFrom = r.ranges[:0], r.packRanges[:0], math.MaxInt64
 	nextPeriod := 0
 	for _, e := range daysBetween(s.store.directory.days(s.query.Tenant), rowkey.DayOf(mint), rowkey.DayOf(maxt)) {
 		entry := &e.buckets[p.bucket]
@@ -64,10 +72,7 @@ func (r *reader) keyLanes() {
 	}
 	if keyed {
 		slices.SortStableFunc(r.wanted, func(a, b wantedSeries) int {
-			if a.key == "" || b.key == "" {
-				return len(b.key) - len(a.key)
-			}
-			return strings.Compare(a.key, b.key)
+			return cmp.Or(bytes.Compare(a.prefix, b.prefix), strings.Compare(a.key, b.key))
 		})
 	}
 }
@@ -75,24 +80,24 @@ func (r *reader) keyLanes() {
 // appendRanges appends the ranges of the rows that are kept under firstDay and reach to lastDay.
 func (r *reader) appendRanges(ranges []table.Range, firstDay, lastDay rowkey.Day) []table.Range {
 	// Keys that the buffer has outgrown stay valid where they are.
-	bound := func(key, suffix string) []byte {
+	bound := func(w *wantedSeries, suffix string) []byte {
 		start := len(r.keys)
-		r.keys = append(rowkey.AppendDay(r.keys, r.part.bucket, firstDay), r.metric...)
-		r.keys = append(append(r.keys, key...), suffix...)
+		r.keys = append(rowkey.AppendDay(r.keys, r.part.bucket, firstDay), w.prefix...)
+		r.keys = append(append(r.keys, w.key...), suffix...)
 		return slices.Clip(r.keys[start:])
 	}
 	var first, last *wantedSeries
 	finish := func() {
 		if first != nil {
-			ranges, first = append(ranges, table.Range{Start: bound(first.key, ""), End: bound(last.key, "\x00")}), nil
+			ranges, first = append(ranges, table.Range{Start: bound(first, ""), End: bound(last, "\x00")}), nil
 		}
 	}
-	for i := 0; i < len(r.wanted) && r.wanted[i].key != ""; i++ {
+	for i := range r.wanted {
 		w := &r.wanted[i]
-		if w.lanes == 0 && (lastDay < w.firstDay || firstDay > w.lastDay) {
+		if w.key == "" || w.lanes == 0 && (lastDay < w.firstDay || firstDay > w.lastDay) {
 			continue
 		}
-		if i > 0 && (w.afterGap || w.number != r.wanted[i-1].number+1) {
+		if first != nil && (w.afterGap || w.number != r.wanted[i-1].number+1 || w.metric() != last.metric()) {
 			finish()
 		}
 		if last = w; first == nil {

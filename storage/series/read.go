@@ -127,7 +127,7 @@ func (r *reader) appendTotals(ctx context.Context, w *wantedSeries) error {
 	if err := r.readLane(&r.joined, w, deltaLane, math.MinInt64, midnight-1); err != nil {
 		return err
 	}
-	series := deltaSeries{r.part.bucket, string(rowkey.AppendMetric(nil, q.Tenant, r.part.metric)) + w.key}
+	series := deltaSeries{r.part.bucket, string(w.prefix) + w.key}
 	before, err := r.selection.store.totalBefore(ctx, r, series, rowkey.DayOf(r.lane.T[0]), &r.joined)
 	if err == nil {
 		appendRunningTotals(&r.samples, &r.lane, before, q.Min, q.Max)

@@ -113,10 +113,9 @@ func (r *Rollup) plan(p part) []table.Range {
 	rolled.selection, rolled.part = r.narrowed, p
 	rolled.wanted, rolled.pieces, rolled.cells, rolled.ranges = rolled.wanted[:0], rolled.pieces[:0], rolled.cells[:0], rolled.ranges[:0]
 	for _, w := range r.raw.wanted {
-		rolled.wanted = append(rolled.wanted, wantedSeries{selected: &r.selection.series[w.number], number: w.number, maxt: rowkey.MaxTime})
+		rolled.wanted = append(rolled.wanted, wantedSeries{selected: &r.selection.series[w.number], number: w.number, prefix: w.prefix, maxt: rowkey.MaxTime})
 	}
-	rolled.keys = rowkey.AppendMetric(rolled.keys[:0], r.selection.query.Tenant, p.metric)
-	rolled.metric = rolled.keys
+	rolled.keys = rolled.keys[:0]
 	next := 0
 	for _, s := range r.stretches {
 		for day := max(next, int(rowkey.DayOf(s.from))); s.source != fromHead && day <= int(rowkey.DayOf(s.to)); day = next {
@@ -255,7 +254,7 @@ func (r *Rollup) has(from, to int64) bool {
 
 // put replaces the series' row in a period, all of which was gathered.
 func (r *Rollup) put(out *cellWriter, period rowkey.Day, c *columns) {
-	out.startRow(slices.Concat(rowkey.AppendDay(nil, r.rolled.part.bucket, period), r.rolled.metric, []byte(r.series.key)))
+	out.startRow(slices.Concat(rowkey.AppendDay(nil, r.rolled.part.bucket, period), r.series.prefix, []byte(r.series.key)))
 	for a := range columnCount {
 		written, part := out.putSamples(a.lane(), 0, &c[a]), 0
 		for p := range r.rolled.eachPiece(r.series) {

@@ -48,7 +48,7 @@ func (s *Store) purgeRollups(ctx context.Context, b *bucket, q *Query, day rowke
 			e := &c.entries[rank]
 			sel.series = append(sel.series, selected{row: e.row, key: e.key, firstDay: day, lastDay: day, afterGap: i > 0 && ranks[i-1] != rank-1})
 		}
-		if err := cut.run(ctx, sel, part{groupKey: groupKey{c.metric, b.number}, end: len(ranks)}); err != nil {
+		if err := cut.run(ctx, sel, part{bucket: b.number, end: len(ranks)}); err != nil {
 			return err
 		}
 	}

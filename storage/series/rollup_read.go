@@ -272,7 +272,7 @@ func (r *Rollup) estimateLanes(dst *codec.Samples, deltas bool, mint, maxt int64
 		r.columns.reset()
 		r.decodeSet(&r.columns, deltas, s.from, s.to)
 		before := dst.Len()
-		if deltas && !r.columns.estimateDeltas(dst, extremeRole(r.rolled.part.metric)) || !deltas && !r.columns.estimateSamples(dst) {
+		if deltas && !r.columns.estimateDeltas(dst, extremeRole(r.series.metric())) || !deltas && !r.columns.estimateSamples(dst) {
 			r.fail(errMalformedValue)
 		}
 		from, to := between(dst.T[before:], mint, maxt)
@@ -290,7 +290,7 @@ func (r *Rollup) appendTotals(ctx context.Context, dst, deltas *codec.Samples) {
 		return
 	}
 	var before dayTotal
-	series := deltaSeries{raw.part.bucket, string(r.rolled.metric) + r.rawSeries.key}
+	series := deltaSeries{raw.part.bucket, string(r.rawSeries.prefix) + r.rawSeries.key}
 	if before, r.err = r.selection.store.totalBefore(ctx, raw, series, rowkey.DayOf(deltas.T[0]), &raw.joined); r.err == nil {
 		appendRunningTotals(dst, deltas, before, q.Min, q.Max)
 		raw.sorter.settle(dst, plainLane)

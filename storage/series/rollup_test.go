@@ -184,7 +184,7 @@ func TestSizeLimitTakesRawSamplesFirst(t *testing.T) {
 func TestPowerLossLeavesRollupsRightOrDue(t *testing.T) {
 	disk := newFailingDisk(3)
 	opts := series.Options{Buckets: 1, RollupRetention: days(90), Policy: series.Policy{Retention: days(3)}}
-	f := openFixture(t, disk.FS, opts)
+	f := openFixture(t, disk, opts)
 	settle := func() { f.wait(2 * time.Hour); f.wait(2 * time.Hour) }
 	steps := []struct {
 		do  func()

@@ -157,7 +157,7 @@ func (s *Store) rollUpPart(ctx context.Context, out *cellWriter, sel *Selection,
 	}
 	defer r.close()
 	start, end := stretches[0].from, stretches[len(stretches)-1].to
-	m, declared := &summariser{columns: &r.columns, slot: r.tier.slot}, s.isCounter(sel.query.Tenant, p.metric)
+	m, declared := &summariser{columns: &r.columns, slot: r.tier.slot}, s.isCounter(sel.query.Tenant, sel.series[p.first].row.shape.table.metric)
 	for k := 0; k < len(r.rolled.wanted) && r.err == nil; k++ {
 		r.moveTo(k)
 		r.columns.reset()
@@ -181,7 +181,7 @@ func (r *Rollup) summarise(m *summariser, s stretch) {
 	}
 	for from := s.from; from <= s.to; from = rowkey.DayOf(from).End() + 1 {
 		if day := r.rawBetween(from, min(s.to, rowkey.DayOf(from).End())); r.deltas {
-			m.addDeltas(&day, extremeRole(r.rolled.part.metric))
+			m.addDeltas(&day, extremeRole(r.series.metric()))
 		} else {
 			m.addSamples(&day)
 		}

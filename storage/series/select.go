@@ -15,7 +15,7 @@ func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
 	if !sel.query.clamp() {
 		return sel, nil
 	}
-	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}}
+	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}, mixesMetrics: true}
 	views, head, err := s.pinHead(b.filter)
 	if sel.views = views; err == nil {
 		err = b.build(ctx, head, func(days []dayEntry, visit catalogVisitor) error { return s.walkCatalog(ctx, b.filter, days, visit) })
@@ -28,6 +28,7 @@ func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
 }
 
 // selectStored finds the matching series in one bucket's tables, and leaves the head aside.
+// Each of its parts has one metric.
 func (s *Store) selectStored(ctx context.Context, q Query, bucket int) (*Selection, error) {
 	sel := &Selection{store: s, query: q}
 	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}}
@@ -37,10 +38,11 @@ func (s *Store) selectStored(ctx context.Context, q Query, bucket int) (*Selecti
 }
 
 type selectionBuilder struct {
-	selection *Selection
-	filter    *filter
-	groups    map[groupKey]*groupBuilder
-	ranks     []uint32
+	selection    *Selection
+	filter       *filter
+	groups       map[groupKey]*groupBuilder
+	ranks        []uint32
+	mixesMetrics bool
 	// added counts the series that Grow has not been told of.
 	added int
 }
@@ -241,14 +243,22 @@ func (b *selectionBuilder) assemble(days int) {
 	for _, g := range b.groups {
 		groups, total = append(groups, g), total+len(g.series)
 	}
-	slices.SortFunc(groups, func(a, b *groupBuilder) int { return cmp.Or(strings.Compare(a.metric, b.metric), a.bucket-b.bucket) })
+	slices.SortFunc(groups, func(a, b *groupBuilder) int { return cmp.Or(a.bucket-b.bucket, strings.Compare(a.metric, b.metric)) })
 	// A part's cells are held at once, so it has fewer series the more days it spans.
 	size := min(max(2048/max(1, days), 16), 256)
 	sel.series = make([]selected, 0, total)
+	open := false // the last part can take another metric
 	for _, g := range groups {
+		// Small metrics share a part, and so a scan. A capped name does not sort as its key does.
+		mixes := b.mixesMetrics && len(g.metric) <= rowkey.MaxField
 		for series := range slices.Chunk(g.series, size) {
-			sel.parts = append(sel.parts, part{g.groupKey, len(sel.series), len(sel.series) + len(series)})
-			sel.series = append(sel.series, series...)
+			last, end := len(sel.parts)-1, len(sel.series)+len(series)
+			if open && mixes && sel.parts[last].bucket == g.bucket && end-sel.parts[last].first <= size {
+				sel.parts[last].end = end
+			} else {
+				sel.parts = append(sel.parts, part{g.bucket, len(sel.series), end})
+			}
+			sel.series, open = append(sel.series, series...), mixes
 		}
 	}
 }

@@ -28,7 +28,7 @@ type Selection struct {
 	rowsRead, bytesRead, samplesRead atomic.Int64
 }
 
-// selected is one series. In a part, those that have rows come first, in the order of their keys.
+// selected is one series. Within a metric and a bucket, those that have rows come first.
 type selected struct {
 	row labelRow
 	// key is the end of its row keys. It is empty if the series is only in the head.
@@ -47,8 +47,9 @@ type headLane struct {
 	next   int32
 }
 
+// part is a run of series in one bucket. Those of one metric are together, in the order of keys.
 type part struct {
-	groupKey
+	bucket     int
 	first, end int
 }
 
