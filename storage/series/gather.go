@@ -107,7 +107,7 @@ func (r *reader) gather(ctx context.Context, s *Selection, p part, keep func(int
 	b, tables := s.store.buckets[p.bucket], &s.store.tables
 	// Samples reach a pack before they leave their rows, so rows are read first. If packing
 	// began after the plan was made, the plan may lack the pack.
-	for packings, again := b.packings.Load(), true; again; packings, again = b.packings.Load(), packings != b.packings.Load() {
+	for moves, again := b.moves.Load(), true; again; moves, again = b.moves.Load(), moves != b.moves.Load() {
 		r.plan(s, p, keep)
 		r.pieces, r.cells, r.streams = r.pieces[:0], r.cells[:0], r.streams[:0]
 		err := r.gatherCells(ctx, tables.samples, r.ranges, family, false)

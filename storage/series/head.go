@@ -32,8 +32,8 @@ type bucket struct {
 	tidying   sync.Mutex
 	// maintenance is held while the bucket's rows in the tables change.
 	maintenance sync.Mutex
-	// packings counts the times that samples were about to move from day rows to packs.
-	packings atomic.Uint64
+	// moves counts the times that rows were about to go, leaving packs or rollups in their place.
+	moves atomic.Uint64
 	// checkpoint is the newest generation that is wholly in the tables.
 	checkpoint generationID
 }

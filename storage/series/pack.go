@@ -76,7 +76,7 @@ func (s *Store) pack(ctx context.Context, b *bucket, tenant string, first, last 
 	if err := s.editDirectory(ctx, b, keys, func(_ tenantDay, entry *bucketDay) { entry.flags |= packed }); err != nil {
 		return err
 	}
-	b.packings.Add(1)
+	b.moves.Add(1)
 	occupied, err := s.removePackedRows(ctx, b, ranges)
 	if err != nil {
 		return err

@@ -21,8 +21,13 @@ func (s *Selection) Read(ctx context.Context, part int, keep func(i int) bool, v
 	if err := r.gather(ctx, s, s.parts[part], keep, chunkFamily); err != nil {
 		return err
 	}
+	return r.visitAll(ctx, visit)
+}
+
+// visitAll decodes what the reader has gathered, series by series.
+func (r *reader) visitAll(ctx context.Context, visit func(i int, samples *codec.Samples) error) error {
 	read := 0
-	defer func() { s.samplesRead.Add(int64(read)) }()
+	defer func() { r.selection.samplesRead.Add(int64(read)) }()
 	for i := range r.wanted {
 		w := &r.wanted[i]
 		samples, err := r.readSeries(ctx, w)

@@ -46,12 +46,9 @@ func Slot(times ...int64) int64 {
 
 // Read is Selection.Read, with an estimate in place of the samples that have expired.
 func (h *History) Read(ctx context.Context, part int, keep func(i int) bool, visit func(i int, samples *codec.Samples) error) error {
-	r, err := h.open(ctx, part, keep, 0)
-	if err != nil {
-		return err
-	}
+	r, err := h.openOrRead(ctx, part, keep, 0, visit)
 	if r == nil {
-		return h.Selection.Read(ctx, part, keep, visit)
+		return err
 	}
 	defer r.close()
 	for k := range r.rolled.wanted {
@@ -73,12 +70,9 @@ func (h *History) Read(ctx context.Context, part int, keep func(i int) bool, vis
 func (h *History) ReadRollups(ctx context.Context, part int, keep func(i int) bool, slot int64,
 	take func(i int, r *Rollup) (taken bool, err error), visit func(i int, samples *codec.Samples) error,
 ) error {
-	r, err := h.open(ctx, part, keep, slot)
-	if err != nil {
-		return err
-	}
+	r, err := h.openOrRead(ctx, part, keep, slot, visit)
 	if r == nil {
-		return h.Selection.Read(ctx, part, keep, visit)
+		return err
 	}
 	declined, err := h.offer(r, take)
 	if r.close(); len(declined) == 0 || err != nil {
@@ -112,6 +106,30 @@ func (h *History) offer(r *Rollup, take func(int, *Rollup) (bool, error)) (decli
 func (h *History) note(r *Rollup) {
 	for known := h.resolution.Load(); r.beyondRaw && known < r.tier.slot; known = h.resolution.Load() {
 		h.resolution.CompareAndSwap(known, r.tier.slot)
+	}
+}
+
+// openOrRead returns the part's rollups, or if they have no share in it reads its samples for visit.
+// If samples expired between choosing where to read and reading there, it chooses again.
+func (h *History) openOrRead(ctx context.Context, part int, keep func(int) bool, slot int64, visit func(int, *codec.Samples) error) (*Rollup, error) {
+	moves, raw := &h.store.buckets[h.parts[part].bucket].moves, h.store.newReader()
+	defer h.store.releaseReader(raw)
+	for {
+		before := moves.Load()
+		r, err := h.open(ctx, part, keep, slot)
+		if r == nil && err == nil {
+			err = raw.gather(ctx, h.Selection, h.parts[part], keep, chunkFamily)
+		}
+		switch settled := moves.Load() == before; {
+		case err != nil:
+			return nil, err
+		case settled && r == nil:
+			return nil, raw.visitAll(ctx, visit)
+		case settled:
+			return r, nil
+		case r != nil:
+			r.close()
+		}
 	}
 }
 

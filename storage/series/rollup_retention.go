@@ -80,6 +80,7 @@ func (s *Store) expireBucketRaw(ctx context.Context, b *bucket, first rowkey.Day
 }
 
 func (s *Store) markExpired(ctx context.Context, b *bucket, keys []tenantDay) error {
+	defer b.moves.Add(1)
 	return s.editDirectory(ctx, b, keys, func(_ tenantDay, entry *bucketDay) { entry.flags |= expired })
 }
 

@@ -224,3 +224,25 @@ func TestPowerLossLeavesRollupsRightOrDue(t *testing.T) {
 	}
 	require.Len(t, during, len(steps))
 }
+
+func TestReadUnderWayAsSamplesExpireMissesNothing(t *testing.T) {
+	f := newFixture(t, series.Options{Buckets: 1, RollupRetention: days(90), Policy: series.Policy{Retention: days(3)}})
+	f.write(named("m").with(every(minute, today-day+second, today, 1)...))
+	require.NoError(t, f.Flush(context.Background()))
+	selection, err := f.Select(context.Background(), f.ever())
+	require.NoError(t, err)
+	defer selection.Close()
+
+	// The filter runs once the read has chosen the raw samples, and before it has them.
+	history, count := selection.History(), 0
+	keep := func(int) bool {
+		f.wait(days(5))
+		return true
+	}
+	require.NoError(t, history.Read(context.Background(), 0, keep, func(_ int, samples *codec.Samples) error {
+		count = samples.Len()
+		return nil
+	}))
+	require.Equal(t, 1440, count)
+	require.Positive(t, history.Resolution())
+}
