@@ -46,7 +46,11 @@ func (r *Result) Close() { r.job.Close() }
 
 // WriteTo writes the result as a JSON object, with its rows under "results".
 func (r *Result) WriteTo(w io.Writer) (int64, error) {
-	out := &output{writer: w, buffer: append(make([]byte, 0, 1024), `{"results":[`...)}
+	size := 1024
+	for _, b := range r.blocks {
+		size += usualCellBytes * len(b.cells)
+	}
+	out := &output{writer: w, buffer: append(make([]byte, 0, min(size, pieceBytes+1024)), `{"results":[`...)}
 	keys := make([][]byte, len(r.columns))
 	for i, name := range r.columns {
 		keys[i] = append(appendString(nil, name), ':')
@@ -58,6 +62,12 @@ func (r *Result) WriteTo(w io.Writer) (int64, error) {
 	out.flush()
 	return out.written, out.err
 }
+
+const (
+	pieceBytes = 64 << 10
+	// usualCellBytes is a cell with its key and its share of the row's facet and times.
+	usualCellBytes = 160
+)
 
 // output writes a long answer in pieces, and stops at the first error.
 type output struct {
@@ -79,7 +89,6 @@ func (o *output) flush() {
 
 // row writes an object: text that ends with a comma if there is any, and then cells.
 func (o *output) row(lead, times []byte, keys [][]byte, cells []value, sparse bool) {
-	const pieceBytes = 64 << 10
 	dst := o.buffer
 	if o.rows++; o.rows > 1 {
 		dst = append(dst, ',')

@@ -165,6 +165,9 @@ func (f *flush) writeTable(ctx context.Context, t *labelTable) error {
 	f.unlisted = f.unlisted[:0]
 	f.metricPrefix = rowkey.AppendMetric(f.metricPrefix[:0], t.tenant, t.metric)
 	for i := range f.series {
+		if i%stream.MaxWarmed == 0 {
+			f.warm(f.series[i:min(i+stream.MaxWarmed, len(f.series))])
+		}
 		if err := f.writeSeries(&f.series[i]); err != nil {
 			return err
 		}
@@ -181,6 +184,15 @@ func (f *flush) writeTable(ctx context.Context, t *labelTable) error {
 		written.entries = nil
 		return entries, changed, nil
 	})
+}
+
+func (f *flush) warm(next []flushedSeries) {
+	var snapshots [stream.MaxWarmed]stream.Snapshot
+	streams := &f.generation.streams
+	for i := range next {
+		snapshots[i] = stream.Snapshot{Stream: streams.Get(next[i].number), Blocks: streams.Blocks()}
+	}
+	stream.Warm(snapshots[:len(next)])
 }
 
 func (f *flush) writeSeries(series *flushedSeries) error {
