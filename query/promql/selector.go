@@ -155,7 +155,7 @@ func (ev *evaluator) latest(vs *parser.VectorSelector, g grid, fill func(*scan.I
 		)
 		return func(_ int, samples *codec.Samples) column {
 			for i := range samples.H {
-				if scan.IsStale(samples, i) {
+				if samples.IsStale(i) {
 					samples.V[i] = scan.Gap()
 				}
 			}

@@ -3,8 +3,6 @@ package scan
 import (
 	"slices"
 
-	"github.com/prometheus/prometheus/model/value"
-
 	"github.com/salar/salar/storage/codec"
 )
 
@@ -17,19 +15,6 @@ func Increase(previous, current float64) float64 {
 	return current - previous
 }
 
-// IsStale reports whether sample i is a stale marker.
-func IsStale(s *codec.Samples, i int) bool {
-	if len(s.H) > 0 {
-		switch h := s.H[i]; {
-		case h.Int != nil:
-			return value.IsStaleNaN(h.Int.Sum)
-		case h.Float != nil:
-			return value.IsStaleNaN(h.Float.Sum)
-		}
-	}
-	return value.IsStaleNaN(s.V[i])
-}
-
 // DropStale removes the stale markers, in place.
 func DropStale(s *codec.Samples) {
 	if len(s.H) == 0 && !slices.ContainsFunc(s.V, IsGap) {
@@ -37,7 +22,7 @@ func DropStale(s *codec.Samples) {
 	}
 	kept := 0
 	for i := range s.T {
-		if IsStale(s, i) {
+		if s.IsStale(i) {
 			continue
 		}
 		s.T[kept], s.V[kept] = s.T[i], s.V[i]

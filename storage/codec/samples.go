@@ -3,6 +3,7 @@ package codec
 
 import (
 	"github.com/prometheus/prometheus/model/histogram"
+	"github.com/prometheus/prometheus/model/value"
 )
 
 // Samples is a run of one series' samples, as parallel columns.
@@ -60,6 +61,19 @@ func (s *Samples) At(i int) Sample {
 		sample.H = s.H[i]
 	}
 	return sample
+}
+
+// IsStale reports whether sample i is a stale marker.
+func (s *Samples) IsStale(i int) bool {
+	if len(s.H) > 0 {
+		switch h := s.H[i]; {
+		case h.Int != nil:
+			return value.IsStaleNaN(h.Int.Sum)
+		case h.Float != nil:
+			return value.IsStaleNaN(h.Float.Sum)
+		}
+	}
+	return value.IsStaleNaN(s.V[i])
 }
 
 // Append adds a sample at the end.

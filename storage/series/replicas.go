@@ -3,8 +3,6 @@ package series
 import (
 	"time"
 
-	"github.com/prometheus/prometheus/model/value"
-
 	"github.com/salar/salar/storage/codec"
 )
 
@@ -21,7 +19,7 @@ const replicaReach = int64(5 * time.Minute / time.Millisecond)
 func fillGaps(dst, preferred, other *codec.Samples) {
 	p := 0
 	takePreferred := func() {
-		if !isStale(preferred, p) || !isAlive(other, preferred.T[p]) {
+		if !preferred.IsStale(p) || !isAlive(other, preferred.T[p]) {
 			dst.Append(preferred.At(p))
 		}
 		p++
@@ -32,7 +30,7 @@ func fillGaps(dst, preferred, other *codec.Samples) {
 		}
 		switch {
 		case dst.Len() > 0 && dst.T[dst.Len()-1] == t:
-		case isStale(other, o):
+		case other.IsStale(o):
 			if !isAlive(preferred, t) {
 				dst.Append(other.At(o))
 			}
@@ -45,24 +43,13 @@ func fillGaps(dst, preferred, other *codec.Samples) {
 	}
 }
 
-func isStale(samples *codec.Samples, i int) bool {
-	if len(samples.H) > 0 {
-		if h := samples.H[i]; h.Int != nil {
-			return value.IsStaleNaN(h.Int.Sum)
-		} else if h.Float != nil {
-			return value.IsStaleNaN(h.Float.Sum)
-		}
-	}
-	return value.IsStaleNaN(samples.V[i])
-}
-
 // interval returns the distance from sample i to its nearest neighbour that is not a stale marker.
 func interval(samples *codec.Samples, i int) int64 {
 	nearest := replicaReach
-	if i > 0 && !isStale(samples, i-1) {
+	if i > 0 && !samples.IsStale(i-1) {
 		nearest = min(nearest, samples.T[i]-samples.T[i-1])
 	}
-	if i+1 < samples.Len() && !isStale(samples, i+1) {
+	if i+1 < samples.Len() && !samples.IsStale(i+1) {
 		nearest = min(nearest, samples.T[i+1]-samples.T[i])
 	}
 	return nearest
@@ -72,18 +59,18 @@ func interval(samples *codec.Samples, i int) int64 {
 func isAlive(samples *codec.Samples, t int64) bool {
 	_, after := between(samples.T, t, t)
 	last := after - 1
-	return last >= 0 && !isStale(samples, last) && t-samples.T[last] <= interval(samples, last)*3/2
+	return last >= 0 && !samples.IsStale(last) && t-samples.T[last] <= interval(samples, last)*3/2
 }
 
 // hasLiveSampleNear looks both ways from sample next, the first after t.
 func hasLiveSampleNear(samples *codec.Samples, next int, t, distance int64) bool {
 	for i := next - 1; i >= 0 && t-samples.T[i] <= distance; i-- {
-		if !isStale(samples, i) {
+		if !samples.IsStale(i) {
 			return true
 		}
 	}
 	for i := next; i < samples.Len() && samples.T[i]-t <= distance; i++ {
-		if !isStale(samples, i) {
+		if !samples.IsStale(i) {
 			return true
 		}
 	}

@@ -189,7 +189,7 @@ func (m *summariser) addRun(s *codec.Samples, start, end int, stamp int64, hideF
 	count, sum, low, high := float64(end-start), first.V, first.V, first.V
 	var h codec.Histogram
 	switch {
-	case isStale(s, start):
+	case s.IsStale(start):
 		stale := math.Float64frombits(value.StaleNaN)
 		count, sum, low, high = stale, stale, stale, stale
 	case !first.H.IsZero():

@@ -248,7 +248,7 @@ func (r *Rollup) completeExtremes(dst *codec.Samples, start int, from, to int64)
 func appendOnes(dst, raw *codec.Samples) {
 	dst.T = append(dst.T, raw.T...)
 	for i := range raw.T {
-		if isStale(raw, i) {
+		if raw.IsStale(i) {
 			dst.V = append(dst.V, math.Float64frombits(value.StaleNaN))
 		} else {
 			dst.V = append(dst.V, 1)
