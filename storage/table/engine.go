@@ -79,6 +79,19 @@ type Conditional interface {
 	ReadModifyWrite(ctx context.Context, key []byte, rules []Modification) ([]Cell, error)
 }
 
+// Fenced is a table whose rows pass from one process to another. Each holder takes a higher epoch.
+type Fenced interface {
+	// AtEpoch returns the table as the holder of an epoch, from 1 to MaxEpoch, writes it. However
+	// late it reaches the engine, an Apply never undoes one that was made at a higher epoch, or
+	// later through the same result: it may be dropped instead, without an error. The holder
+	// does not write one row from two goroutines at once. A row that was written at an epoch is
+	// not written without one again.
+	AtEpoch(epoch uint32) Table
+}
+
+// MaxEpoch leaves engines room for a count of writes beside the epoch.
+const MaxEpoch = 1<<21 - 1
+
 // VersionStep is the spacing of valid versions: Bigtable keeps microseconds to the millisecond.
 const VersionStep = 1000
 
