@@ -18,6 +18,15 @@ type RowMutation struct {
 	Mutations []Mutation
 }
 
+// Size returns the bytes of the key, qualifiers and values.
+func (r RowMutation) Size() int {
+	size := len(r.Key)
+	for i := range r.Mutations {
+		size += len(r.Mutations[i].Qualifier) + len(r.Mutations[i].Value)
+	}
+	return size
+}
+
 // Op is the kind of a Mutation.
 type Op uint8
 

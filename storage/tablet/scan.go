@@ -77,15 +77,8 @@ func (t *Table) Scan(ctx context.Context, scan table.Scan, visit func(row []byte
 }
 
 func (s *scanner) prepare(l *layout, scan table.Scan) (err error) {
-	for i := 1; i < len(scan.Ranges); i++ {
-		if before := scan.Ranges[i-1]; before.EndsAfter(scan.Ranges[i].Start) || bytes.Compare(before.Start, before.End) > 0 {
-			return table.Invalidf("the ranges of a scan must be sorted and disjoint")
-		}
-	}
-	for _, name := range scan.Families {
-		if _, err := l.Family(name); err != nil {
-			return err
-		}
+	if err := l.ValidateScan(scan); err != nil {
+		return err
 	}
 	s.groups, s.judge.families = l.groups, l.families
 	if l.collects {

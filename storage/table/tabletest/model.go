@@ -2,7 +2,6 @@ package tabletest
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -58,9 +57,7 @@ func (m *Model) mutate(cells []table.Cell, change table.Mutation) []table.Cell {
 		return cells
 	}
 	cells = append(cells, table.Cell{Family: change.Family, Qualifier: change.Qualifier, Version: change.Version, Value: change.Value})
-	slices.SortFunc(cells, func(a, b table.Cell) int {
-		return cmp.Or(strings.Compare(a.Family, b.Family), bytes.Compare(a.Qualifier, b.Qualifier), cmp.Compare(b.Version, a.Version))
-	})
+	slices.SortFunc(cells, table.CompareCells)
 	family, _ := m.Schema.Family(change.Family)
 	if extra := slices.IndexFunc(cells, inColumn) + family.GC.MaxVersions; family.GC.MaxVersions > 0 && extra < len(cells) && inColumn(cells[extra]) {
 		cells = slices.Delete(cells, extra, extra+1)
@@ -162,13 +159,19 @@ func (r Random) Scan(schema table.Schema) table.Scan {
 }
 
 // model checks that compacting and reopening never change an answer.
-func (s *suite) model() {
+func (s *suite) model() { s.followModel(600, func(t table.Table) table.Table { return t }) }
+
+// followModel uses the table that hold returns, which it calls after each opening.
+func (s *suite) followModel(steps int, hold func(table.Table) table.Table) {
 	model, r := NewModel(), NewRandom(1)
-	t := s.create(model.Schema)
-	for step := range 600 {
+	if s.lazyGC {
+		model.Schema.Families = slices.DeleteFunc(model.Schema.Families, isOptional)
+	}
+	t := hold(s.create(model.Schema))
+	for step := range steps {
 		switch r.IntN(40) {
 		case 0:
-			t = s.reopen()
+			t = hold(s.reopen())
 		case 1:
 			require.NoError(s, t.Compact(s.Context()))
 		case 2, 3:

@@ -2,7 +2,9 @@
 package tabletest
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,9 +15,17 @@ import (
 // Opener opens an engine. Each call after the first sees what earlier, closed engines stored.
 type Opener func() (table.Engine, error)
 
-// Run checks an engine, giving each check empty storage from newStorage. Checks of table.Admin and
-// table.Conditional are skipped for an engine that lacks them.
-func Run(t *testing.T, newStorage func(t *testing.T) Opener) {
+// Trait is a way in which an engine may differ from the embedded one.
+type Trait int
+
+// LazyGC marks an engine that hides condemned cells on reading and collects them later, so that
+// deleting a cell may uncover an older one that a count of versions had condemned.
+const LazyGC Trait = iota
+
+// Run checks an engine, giving each check empty storage from newStorage. Checks of table.Admin,
+// table.Conditional and table.Fenced are skipped for an engine that lacks them, and so are those of
+// GC rules and aggregates if CreateTable refuses them with errors.ErrUnsupported.
+func Run(t *testing.T, newStorage func(t *testing.T) Opener, traits ...Trait) {
 	for _, check := range []struct {
 		name string
 		run  func(*suite)
@@ -34,9 +44,14 @@ func Run(t *testing.T, newStorage func(t *testing.T) Opener) {
 		{"Admin", (*suite).admin},
 		{"Log", (*suite).log},
 		{"Model", (*suite).model},
+		{"LateWrites", func(s *suite) { s.lateWrites(table.Schema{PartitionPrefix: 1}) }},
+		{"LateWritesBesideConditions", func(s *suite) { s.lateWrites(table.Schema{PartitionPrefix: 1, Conditional: true}) }},
+		{"FirstEpoch", (*suite).firstEpoch},
+		{"EpochsSideBySide", (*suite).epochsSideBySide},
+		{"FencedModel", (*suite).fencedModel},
 	} {
 		t.Run(check.name, func(t *testing.T) {
-			s := &suite{T: t, open: newStorage(t)}
+			s := &suite{T: t, open: newStorage(t), lazyGC: slices.Contains(traits, LazyGC)}
 			s.start()
 			defer func() { require.NoError(t, s.engine.Close()) }()
 			check.run(s)
@@ -48,6 +63,7 @@ type suite struct {
 	*testing.T
 	open   Opener
 	engine table.Engine
+	lazyGC bool
 }
 
 func (s *suite) start() {
@@ -74,9 +90,14 @@ func (s *suite) create(schema table.Schema) table.Table {
 		schema.Families = []table.Family{{Name: "g"}, {Name: "f", LocalityGroup: "other"}}
 	}
 	t, err := s.engine.CreateTable(s.Context(), schema)
+	if errors.Is(err, errors.ErrUnsupported) && slices.ContainsFunc(schema.Families, isOptional) {
+		s.Skip(err)
+	}
 	require.NoError(s, err)
 	return t
 }
+
+func isOptional(f table.Family) bool { return !f.GC.IsZero() || f.Aggregate != table.NoAggregate }
 
 func need[T any](s *suite, value any) T {
 	able, ok := value.(T)

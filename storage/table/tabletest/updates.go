@@ -33,9 +33,11 @@ func (s *suite) gc() {
 	}
 	s.holds(t, want...)
 
-	Write(s, t, "r", table.Mutation{Op: table.DeleteVersion, Family: "versions", Qualifier: []byte("old"), Version: 2000})
-	want = want[:len(want)-1]
-	s.holds(t, want...)
+	if !s.lazyGC {
+		Write(s, t, "r", table.Mutation{Op: table.DeleteVersion, Family: "versions", Qualifier: []byte("old"), Version: 2000})
+		want = want[:len(want)-1]
+		s.holds(t, want...)
+	}
 	require.NoError(s, t.Compact(s.Context()))
 	s.holds(s.reopen(), want...)
 }
