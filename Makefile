@@ -9,10 +9,12 @@ export SALAR_TEST_BIN := $(BIN)
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod e2e/go.mod plugins/*/go.mod))
 E2E_PEERS := $(BIN)/prometheus $(BIN)/node_exporter $(BIN)/alertmanager
 BENCH_PEERS := $(BIN)/prometheus $(BIN)/victoria-metrics
+CASSANDRA := $(BIN)/cassandra/.installed
 WEB := server/ui/web
 WEB_PACKAGES := $(WEB)/node_modules/.package-lock.json
 
 .PHONY: build test lint e2e test-all bench bench-quick ui ui-lint ui-test ui-screenshots
+.PHONY: cassandra-install cassandra
 
 build:
 	go build -o $(BIN)/salar ./cmd/salar
@@ -62,6 +64,17 @@ bench: build $(BENCH_PEERS)
 bench-quick: build $(BENCH_PEERS)
 	go run ./bench --bin $(BIN) --quick $(BENCH_FLAGS)
 	go run ./bench/tables --bin $(BIN) --quick
+
+# Real Cassandra needs Maven and Java 17. `make cassandra NODES=3` runs a throwaway cluster on loopback.
+cassandra-install: $(CASSANDRA)
+
+cassandra: $(CASSANDRA)
+	go run ./tools/cassandra --bin $(BIN) --network 127.0.0 --nodes $(or $(NODES),1)
+
+$(CASSANDRA): tools/cassandra/pom.xml
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DincludeScope=runtime -DoutputDirectory=$(@D)
+	touch $@
 
 # VictoriaMetrics's releases use cgo, for a faster zstd. Prometheus needs no service discovery here.
 $(BIN)/victoria-metrics: export CGO_ENABLED := 1
