@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"runtime"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/common/model"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/salar/salar/bench/fleet"
 	"github.com/salar/salar/bench/rig"
@@ -96,17 +99,23 @@ func (s *store) evaluate(ctx context.Context, text string, at time.Time) (model.
 // checkCount fails unless the store holds exactly the samples that it was sent.
 func (s *store) checkCount(ctx context.Context, f *fleet.Fleet, scrapes, want int) error {
 	// One query for all names would fail in Prometheus, where dropping them makes series collide.
-	got, span := 0, model.Duration(f.Time(scrapes+1).Sub(f.Start))
+	span := model.Duration(f.Time(scrapes + 1).Sub(f.Start))
+	var counted atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0)) // Prometheus gives a query one core.
 	for _, name := range fleet.MetricNames() {
-		answer, err := s.evaluate(ctx, fmt.Sprintf("sum(count_over_time(%s[%s]))", name, span), f.Time(scrapes))
-		if err != nil {
+		group.Go(func() error {
+			answer, err := s.evaluate(ctx, fmt.Sprintf("sum(count_over_time(%s[%s]))", name, span), f.Time(scrapes))
+			for _, series := range answer {
+				counted.Add(int64(series.Values[0].Value))
+			}
 			return err
-		}
-		for _, series := range answer {
-			got += int(series.Values[0].Value)
-		}
+		})
 	}
-	if got != want {
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if got := int(counted.Load()); got != want {
 		return fmt.Errorf("holds %d samples, but was sent %d", got, want)
 	}
 	return nil

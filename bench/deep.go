@@ -47,7 +47,13 @@ func (b *bench) deep(ctx context.Context, s size) error {
 	}
 	languages := b.newSuite("deep NRQL", f, s.scrapes, twinQueries(s))
 
-	b.eachStore(ctx, "deep", allStores(), nil, func(st *store) error {
+	b.eachStore(ctx, "deep", allStores(), nil, func(st *store) (err error) {
+		history := history
+		if st.name == prometheus {
+			if history, err = b.inRuns(ctx, f, s.scrapes, 0); err != nil {
+				return err
+			}
+		}
 		if err := st.fill(ctx, load.RemoteWrite1, history, false); err != nil {
 			return err
 		}

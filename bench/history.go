@@ -23,9 +23,11 @@ type history struct {
 	backfill bool
 	// shuffled sends the rounds in random order to the stores that take that.
 	shuffled bool
-	stores   []storeName
-	flags    flags
-	queries  []query
+	// runSpan is how much of a series Prometheus gets at a time, if not half an hour.
+	runSpan time.Duration
+	stores  []storeName
+	flags   flags
+	queries []query
 }
 
 func (b *bench) newHistory(name string, s size, interval time.Duration, queries []query) history {
@@ -34,13 +36,13 @@ func (b *bench) newHistory(name string, s size, interval time.Duration, queries 
 
 func (b *bench) long(ctx context.Context, s size) error {
 	h := b.newHistory("long", s, time.Minute, longQueries())
-	h.backfill = true
+	h.backfill, h.flags = true, flags{prometheus: {longBlocks}}
 	return b.raceHistory(ctx, h)
 }
 
 func (b *bench) sparse(ctx context.Context, s size) error {
 	h := b.newHistory("sparse", s, day, sparseQueries())
-	h.shuffled = true
+	h.shuffled, h.runSpan = true, 8*day // Prometheus takes a sample that is up to half a block late.
 	h.flags = flags{
 		// This is its makers' advice for a fixed set of series over years.
 		victoria:   {"-disablePerDayIndex"},
@@ -72,9 +74,13 @@ func (b *bench) runHistory(ctx context.Context, h history) (*suite, error) {
 		return nil, err
 	}
 	queries := b.newSuite(h.name, f, h.scrapes, h.queries)
-	b.eachStore(ctx, h.name, h.stores, h.flags, func(st *store) error {
+	b.eachStore(ctx, h.name, h.stores, h.flags, func(st *store) (err error) {
 		rounds := slices.Clone(parts[0])
-		if h.shuffled && st.name != prometheus {
+		if st.name == prometheus && !h.backfill {
+			if rounds, err = b.inRuns(ctx, f, h.scrapes, h.runSpan); err != nil {
+				return err
+			}
+		} else if h.shuffled {
 			rand.New(rand.NewPCG(b.Seed, 0)).Shuffle(len(rounds), func(i, j int) { rounds[i], rounds[j] = rounds[j], rounds[i] })
 		}
 		if err := st.fill(ctx, h.protocol, rounds, true); err != nil {

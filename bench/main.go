@@ -104,15 +104,29 @@ func (b *bench) run() (err error) {
 	}
 	for _, w := range workloads() {
 		if slices.Contains(b.Workloads, w.name) && ctx.Err() == nil {
-			b.report.check(w.name, w.run(b, ctx, b.size(w)))
-			debug.FreeOSMemory()
+			b.runWorkload(ctx, w)
 		}
 	}
-	fmt.Print(b.report.String())
+	if len(b.Workloads) > 1 {
+		fmt.Print("# All workloads\n\n", b.report.overview())
+	}
 	if len(b.report.failures) > 0 {
 		return errors.New("a store failed or answered wrongly")
 	}
 	return ctx.Err()
+}
+
+// runWorkload prints its results at once, so that nothing which goes wrong later can lose them.
+func (b *bench) runWorkload(ctx context.Context, w workload) {
+	start, before := time.Now(), b.report.mark()
+	defer func() {
+		if cause := recover(); cause != nil {
+			b.report.check(w.name, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+		fmt.Printf("# %s, in %s\n\n%s\n", w.name, time.Since(start).Round(time.Second), b.report.since(before))
+		debug.FreeOSMemory()
+	}()
+	b.report.check(w.name, w.run(b, ctx, b.size(w)))
 }
 
 func (o *options) size(w workload) size {
@@ -134,6 +148,18 @@ func (o *options) queryTime() time.Duration {
 func (o *options) fleet(s size, interval time.Duration) fleet.Config {
 	end := cmp.Or(o.End, time.Now().Truncate(time.Minute))
 	return fleet.Config{Seed: o.Seed, Series: s.series, Interval: interval, Start: end.Add(-time.Duration(s.scrapes) * interval)}
+}
+
+// inRuns encodes a fleet's first scrapes with each series' samples together. Prometheus takes those
+// ten times as fast, so it gets them wherever its writes are not what is timed.
+func (o *options) inRuns(ctx context.Context, f *fleet.Fleet, scrapes int, roundSpan time.Duration) ([]load.Round, error) {
+	encoder := load.NewEncoder(f, load.RemoteWrite1)
+	encoder.Backfill, encoder.RoundSpan = true, roundSpan
+	parts, err := o.encode(ctx, encoder, scrapes)
+	if err != nil {
+		return nil, err
+	}
+	return parts[0], nil
 }
 
 // encode returns the rounds of each of some consecutive numbers of scrapes.

@@ -140,6 +140,21 @@ func geometricMean(rows []row, figure func(row) float64) float64 {
 	return math.Exp(logs / float64(len(rows)))
 }
 
+// mark is how much a report held at some moment.
+type mark struct{ summary, details, failures, notes int }
+
+func (r *report) mark() mark {
+	return mark{len(r.summary), len(r.details), len(r.failures), len(r.notes)}
+}
+
+// since returns what has been added after the mark.
+func (r *report) since(m mark) *report {
+	return &report{summary: r.summary[m.summary:], details: r.details[m.details:], failures: r.failures[m.failures:], notes: r.notes[m.notes:]}
+}
+
+// overview leaves out the table of queries.
+func (r *report) overview() *report { return r.since(mark{details: len(r.details)}) }
+
 func (r *report) String() string {
 	var out strings.Builder
 	writeTable(&out, "Query", r.details)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"regexp"
 	"strings"
 	"testing"
@@ -26,6 +27,18 @@ func TestRatiosAreHeldToTheirGoals(t *testing.T) {
 		"rate|6 M|1 M|9 M|6.00x|victoria|3x|6x|aim met",
 		"alone|1.0 MiB|-|-|-|victoria|2x|4x",
 	})
+}
+
+func TestAWorkloadThatPanicsLosesNoResults(t *testing.T) {
+	var b bench
+	b.runWorkload(t.Context(), workload{name: "first", run: func(b *bench, _ context.Context, _ size) error {
+		b.report.compare("cost", unit{format: seconds}, figures{salar: 1, victoria: 2}, victoria, goal{})
+		panic("broken")
+	}})
+	require.Contains(t, lines(&b.report), "cost|1 s|2 s|-|2.00x|victoria|-|-")
+	require.Len(t, b.report.failures, 1)
+	require.Contains(t, b.report.failures[0], "first: panic: broken")
+	require.Empty(t, b.report.since(b.report.mark()).String())
 }
 
 func vector(value string) []byte {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/salar/salar/bench/fleet"
 	"github.com/salar/salar/bench/load"
 )
 
@@ -24,28 +25,49 @@ func (b *bench) rollups(ctx context.Context, s size) error {
 	config := b.fleet(s, time.Minute)
 	end := cmp.Or(b.End, time.Now()).Truncate(time.Hour)
 	config.Start = end.Add(-time.Duration(s.scrapes) * time.Minute)
-	h := history{name: "no rollups", fleet: config, scrapes: s.scrapes, protocol: load.RemoteWrite1, backfill: true, stores: []storeName{salar}, queries: rollupQueries()}
-	without, err := b.runHistory(ctx, h)
+	f := fleet.New(config)
+	rounds, err := b.inRuns(ctx, f, s.scrapes, 0)
 	if err != nil {
 		return err
 	}
-	h.name, h.flags = "rollups", flags{salar: {"--rollup-retention=100y"}}
-	with, err := b.runHistory(ctx, h)
-	if err != nil {
-		return err
-	}
+	without, with := b.newSuite("no rollups", f, s.scrapes, rollupQueries()), b.newSuite("rollups", f, s.scrapes, rollupQueries())
+	b.eachStore(ctx, "rollups", []storeName{salar}, nil, func(st *store) error {
+		if err := st.fill(ctx, load.RemoteWrite1, rounds, true); err != nil {
+			return err
+		}
+		if err := without.run(ctx, st); err != nil {
+			return err
+		}
+		st.Args = append(st.Args, "--rollup-retention=100y")
+		if err := st.restart(ctx); err != nil {
+			return err
+		}
+		if err := st.prepareForQueries(ctx, true); err != nil { // A flush rolls up.
+			return err
+		}
+		if err := with.run(ctx, st); err != nil {
+			return err
+		}
+		return st.checkCount(ctx, f, s.scrapes, load.Samples(rounds))
+	})
+	with.reportAgainstRaw(without)
+	return nil
+}
+
+func (s *suite) reportAgainstRaw(without *suite) {
+	report := &s.bench.report
 	var rows []row
-	for _, q := range with.queries {
+	for _, q := range s.queries {
 		before := without.timings[q.name][salar]
 		reference, err := decodeAnswer(before.answer)
 		if err == nil {
-			err = checkAnswer(reference, with.timings[q.name][salar].answer)
+			err = checkAnswer(reference, s.timings[q.name][salar].answer)
 		}
-		if !b.report.check("rollups, "+q.name, err) {
-			delete(with.timings[q.name], salar)
+		if !report.check("rollups, "+q.name, err) {
+			delete(s.timings[q.name], salar)
 		}
 		r := row{
-			measure: "rollups: " + q.name, unit: unit{format: seconds}, values: with.figures(q, median),
+			measure: "rollups: " + q.name, unit: unit{format: seconds}, values: s.figures(q, median),
 			baseline: before.median, against: "its own " + seconds(before.median),
 		}
 		// A query that returns every series it reads is bound by its reply, which rollups do not shorten.
@@ -53,9 +75,8 @@ func (b *bench) rollups(ctx context.Context, s size) error {
 			r.goal = goal{must: 10}
 			rows = append(rows, r)
 		} else {
-			b.report.add(r)
+			report.add(r)
 		}
 	}
-	b.report.summarize("rollups", rows, goal{})
-	return nil
+	report.summarize("rollups", rows, goal{})
 }

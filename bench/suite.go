@@ -21,9 +21,11 @@ import (
 )
 
 const (
-	minRuns, maxRuns = 3, 201
+	minRuns, maxRuns = 3, 1001
 	// overtime is how many times its allotted time a slow query may take to reach minRuns.
 	overtime = 10
+	// A peer that is this many times slower than the other is not given overtime: no ratio is against it.
+	outclassed = 3
 )
 
 // timing is what one query took on one store, in seconds.
@@ -94,7 +96,11 @@ func (s *suite) run(ctx context.Context, st *store) error {
 	}
 	return st.profiled(ctx, strings.TrimPrefix(s.name, st.phase)+" queries", func() error {
 		for _, q := range s.queries {
-			t, err := timeRequest(ctx, st.Server, s.path(q), s.bench.queryTime())
+			hopeless := time.Duration(math.MaxInt64)
+			if rival, ok := s.timings[q.name][victoria]; ok && st.name == prometheus {
+				hopeless = time.Duration(outclassed * rival.median * float64(time.Second))
+			}
+			t, err := timeRequest(ctx, st.Server, s.path(q), s.bench.queryTime(), hopeless)
 			if ctx.Err() != nil || !st.Running() {
 				return err
 			}
@@ -107,9 +113,9 @@ func (s *suite) run(ctx context.Context, st *store) error {
 	})
 }
 
-// timeRequest repeats a request for about the allotted time. Each run lasts until the last byte of
-// the reply, which is not decoded.
-func timeRequest(ctx context.Context, server *rig.Server, path string, allotted time.Duration) (timing, error) {
+// timeRequest repeats a request for about the allotted time, with no overtime if every run is slower
+// than hopeless. Each run lasts until the last byte of the reply, which is not decoded.
+func timeRequest(ctx context.Context, server *rig.Server, path string, allotted, hopeless time.Duration) (timing, error) {
 	conn, err := load.Dial(ctx, server, http.MethodGet, path, nil)
 	if err != nil {
 		return timing{}, err
@@ -124,7 +130,7 @@ func timeRequest(ctx context.Context, server *rig.Server, path string, allotted 
 		}
 		runs = append(runs, time.Since(start))
 		spent += runs[len(runs)-1]
-		if len(runs) == maxRuns || len(runs) >= minRuns && spent >= allotted || spent >= overtime*allotted {
+		if len(runs) == maxRuns || spent >= overtime*allotted || spent >= allotted && (len(runs) >= minRuns || slices.Min(runs) > hopeless) {
 			slices.Sort(runs)
 			return timing{median: runs[(len(runs)-1)/2].Seconds(), slowest: runs[len(runs)-1].Seconds(), answer: bytes.Clone(body)}, nil
 		}

@@ -16,7 +16,7 @@ const (
 	wideInterval = 15 * time.Second
 	// prometheusShare is the part of the wide workload that Prometheus gets. No ingest target is set
 	// against it, and all of it would take longer than the rest of the benchmark.
-	prometheusShare = 6
+	prometheusShare = 20
 )
 
 // ingestion is what the wide workload cost one store. Times are in seconds.
@@ -34,8 +34,8 @@ func (b *bench) wide(ctx context.Context, s size) error {
 			continue
 		}
 		results, err := b.wideOver(ctx, s, protocol)
-		if err != nil {
-			return err
+		if !b.report.check("wide "+string(protocol), err) {
+			continue
 		}
 		switch protocol {
 		case load.RemoteWrite1:
@@ -167,12 +167,14 @@ func (b *bench) reportIngestion(protocol load.Protocol, results map[storeName]*i
 // request. VictoriaMetrics is left out: it keeps no log to replay, and loses its last samples.
 func (b *bench) recovery(ctx context.Context, s size) error {
 	f := fleet.New(b.fleet(s, wideInterval))
-	parts, err := b.encode(ctx, load.NewEncoder(f, load.RemoteWrite1), s.scrapes)
-	if err != nil {
-		return err
-	}
 	ready, lookups := figures{}, b.newSuite("recovery", f, s.scrapes, labelQueries())
 	b.eachStore(ctx, "recovery", []storeName{salar, prometheus}, nil, func(st *store) error {
+		encoder := load.NewEncoder(f, load.RemoteWrite1)
+		encoder.Backfill = st.name == prometheus // See inRuns.
+		parts, err := b.encode(ctx, encoder, s.scrapes)
+		if err != nil {
+			return err
+		}
 		if err := st.write(ctx, load.RemoteWrite1, parts[0], load.Pace{}); err != nil {
 			return err
 		}
@@ -189,6 +191,7 @@ func (b *bench) recovery(ctx context.Context, s size) error {
 			return err
 		}
 		ready[st.name] = elapsed.Seconds()
+		debug.FreeOSMemory()
 		return nil
 	})
 	b.report.compare("recovery: ready after kill -9", unit{format: seconds}, ready, prometheus, goal{must: 2})

@@ -3,6 +3,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -22,10 +23,9 @@ const (
 	// RequestSamples is the most samples in a request.
 	RequestSamples = 2000
 
-	// roundSpan bounds how far one lane can run ahead of another. Prometheus refuses a sample that
-	// is an hour behind its newest.
-	roundSpan = 30 * time.Minute
-	slabBytes = 4 << 20
+	// By default Prometheus refuses a sample that is an hour behind its newest.
+	defaultRoundSpan = 30 * time.Minute
+	slabBytes        = 4 << 20
 )
 
 // Round is the request bodies of each lane for some scrapes. It ends before the next one begins.
@@ -47,6 +47,8 @@ func Samples(rounds []Round) (n int) {
 type Encoder struct {
 	// Backfill puts all that a round has of a series together, in place of one sample at a time.
 	Backfill bool
+	// RoundSpan bounds how far one lane can run ahead of another. Zero is half an hour.
+	RoundSpan time.Duration
 	// Limit, if set, is the most bytes that all the bodies may take.
 	Limit int64
 
@@ -76,7 +78,7 @@ func (e *Encoder) Bytes() int64 { return e.bytes.Load() }
 func (e *Encoder) Encode(ctx context.Context, scrapes int) ([]Round, error) {
 	first, end := e.next, e.next+scrapes
 	e.next = end
-	perRound := max(1, int(roundSpan/e.fleet.Interval))
+	perRound := max(1, int(cmp.Or(e.RoundSpan, defaultRoundSpan)/e.fleet.Interval))
 	rounds := make([]Round, (scrapes+perRound-1)/perRound)
 	samples := make([]atomic.Int64, len(rounds))
 
@@ -122,11 +124,8 @@ type lane struct {
 }
 
 func (l *lane) encodeRound(ctx context.Context, first, end int) (bodies [][]byte, samples int, err error) {
-	step := 1
-	if l.encoder.Backfill {
-		step = end - first
-	}
-	for scrape := first; scrape < end; scrape += step {
+	for scrape, step := first, 0; scrape < end; scrape += step {
+		step = l.encoder.runLength(scrape, end)
 		if limit := l.encoder.Limit; limit > 0 && l.encoder.Bytes() > limit {
 			return nil, 0, fmt.Errorf("the requests take more than the limit of %s", humanize.IBytes(uint64(limit)))
 		}
@@ -144,6 +143,17 @@ func (l *lane) encodeRound(ctx context.Context, first, end int) (bodies [][]byte
 	l.cut()
 	bodies, l.bodies = l.bodies, nil
 	return bodies, samples, nil
+}
+
+// runLength returns how many scrapes of a series go together. Hosts are replaced between runs.
+func (e *Encoder) runLength(scrape, end int) int {
+	if !e.Backfill {
+		return 1
+	}
+	if every := e.fleet.ChurnEvery; every > 0 {
+		return min(end-scrape, every-scrape%every)
+	}
+	return end - scrape
 }
 
 // occupy puts the right host in a slot. The series of one that it replaces go stale.

@@ -186,6 +186,18 @@ func TestAReplacedHostsSeriesEndInAStaleMarker(t *testing.T) {
 	require.Equal(t, counted-ended, Samples(rounds))
 }
 
+func TestBackfillCarriesTheSameSamplesUnderChurn(t *testing.T) {
+	encode := func(backfill bool) samples {
+		encoder := NewEncoder(testFleet(3), RemoteWrite1)
+		encoder.Backfill, encoder.RoundSpan = backfill, 8*encoder.fleet.Interval
+		rounds, err := encoder.Encode(t.Context(), 11)
+		require.NoError(t, err)
+		require.Len(t, rounds, 2)
+		return decode(t, RemoteWrite1, rounds)
+	}
+	require.Equal(t, encode(false), encode(true))
+}
+
 func TestEncodingStopsAtItsMemoryLimit(t *testing.T) {
 	encoder := NewEncoder(testFleet(0), PlainOTLP)
 	encoder.Limit = 1 << 20
