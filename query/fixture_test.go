@@ -136,7 +136,7 @@ type promAnswer struct {
 
 func (w *world) promQL(query string, s span) promAnswer {
 	query = strings.ReplaceAll(query, "$w", fmt.Sprint(s.width, "ms"))
-	engine := promql.NewEngine(w.store, scan.NewExecutor(scan.Options{}), promql.Options{CacheBytes: -1})
+	engine := promql.NewEngine(scan.Local(w.store), scan.NewExecutor(scan.Options{}), promql.Options{CacheBytes: -1})
 	result, err := engine.Range(w.t.Context(), query, time.UnixMilli(s.start), time.UnixMilli(s.end), time.Duration(s.step)*time.Millisecond, promql.QueryOptions{})
 	require.NoError(w.t, err, query)
 	defer result.Close()
@@ -171,7 +171,7 @@ func (s span) nrql(query string) string {
 }
 
 func (w *world) nrqlEngine() *nrql.Engine {
-	return nrql.NewEngine(w.store, scan.NewExecutor(scan.Options{}), nrql.Options{})
+	return nrql.NewEngine(scan.Local(w.store), scan.NewExecutor(scan.Options{}), nrql.Options{})
 }
 
 func (w *world) nrql(query string, s span) (a nrqlAnswer) {

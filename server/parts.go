@@ -56,11 +56,11 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 func (s *Server) openQueries(context.Context) error {
 	limits := s.queryLimits()
 	s.executor = scan.NewExecutor(scan.Options{Memory: s.shares.Queries, QueryMemory: int64(s.config.Limits.QueryMemory)})
-	s.promql = promql.NewEngine(s.store, s.executor, promql.Options{
+	s.promql = promql.NewEngine(scan.Local(s.store), s.executor, promql.Options{
 		Limits: limits, CacheBytes: int(s.shares.ResultCache), Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	s.onClose(func() error { s.promql.Close(); return nil })
-	s.nrql = nrql.NewEngine(s.store, s.executor, nrql.Options{Limits: limits})
+	s.nrql = nrql.NewEngine(scan.Local(s.store), s.executor, nrql.Options{Limits: limits})
 	return nil
 }
 
@@ -71,7 +71,7 @@ func (s *Server) queryLimits() promql.Limits {
 
 func (s *Server) openAPI(context.Context) error {
 	s.api = api.New(api.Options{
-		Store: s.store, Executor: s.executor, PromQL: s.promql, NRQL: s.nrql, Rules: s.rules, Timeout: s.queryLimits().Timeout,
+		Store: scan.Local(s.store), Executor: s.executor, PromQL: s.promql, NRQL: s.nrql, Rules: s.rules, Timeout: s.queryLimits().Timeout,
 		Version: s.opts.Build.Version, Revision: s.opts.Build.Revision, Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	return nil

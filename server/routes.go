@@ -11,6 +11,7 @@ import (
 	"github.com/salar/salar/ingest/otlp"
 	"github.com/salar/salar/ingest/remotewrite"
 	"github.com/salar/salar/query/export"
+	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/backup"
 	"github.com/salar/salar/server/internal/reply"
@@ -46,7 +47,7 @@ func (s *Server) earlyRoutes() []route {
 
 // routes are all the HTTP endpoints of a ready server.
 func (s *Server) routes() []route {
-	exporter := export.NewHandler(s.store, s.promql)
+	exporter := export.NewHandler(scan.Local(s.store), s.promql)
 	routes := append(s.earlyRoutes(), []route{
 		{http.MethodPost, "/api/v1/write", inTenant(access.Write), remotewrite.NewHandler(s.receiver)},
 		{http.MethodPost, "/v1/metrics", inTenant(access.Write), otlp.NewHandler(s.receiver)},

@@ -24,6 +24,7 @@ import (
 	"github.com/salar/salar/internal/client"
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/query/export"
+	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series"
 	"github.com/salar/salar/storage/series/seriestest"
@@ -47,7 +48,7 @@ type server struct {
 func newServer(t testing.TB) *server {
 	s, mux := &server{t: t, store: seriestest.New(t)}, http.NewServeMux()
 	mux.Handle(Path, NewHandler(ingest.NewReceiver(s.store, ingest.Options{}, nil)))
-	mux.Handle(export.Path, export.NewHandler(s.store, selectors{}))
+	mux.Handle(export.Path, export.NewHandler(scan.Local(s.store), selectors{}))
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mux.ServeHTTP(w, r.WithContext(tenant.NewContext(r.Context(), r.Header.Get(tenant.Header))))
 	}))
@@ -243,7 +244,7 @@ func TestAFailedExportCannotPassForAWholeOne(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	w := cancellingWriter{httptest.NewRecorder(), cancel}
 	require.PanicsWithValue(t, http.ErrAbortHandler, func() {
-		export.NewHandler(s.store, selectors{}).ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, export.Path+"?match[]=m", nil))
+		export.NewHandler(scan.Local(s.store), selectors{}).ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, export.Path+"?match[]=m", nil))
 	})
 	rejections := s.importText("copy", w.Body.String()).rejections
 	require.Len(t, rejections, 1)

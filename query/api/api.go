@@ -17,12 +17,11 @@ import (
 	"github.com/salar/salar/query/nrql"
 	"github.com/salar/salar/query/promql"
 	"github.com/salar/salar/query/scan"
-	"github.com/salar/salar/storage/series"
 )
 
 // Options are the parts that the API answers from. Store, Executor, PromQL and NRQL are required.
 type Options struct {
-	Store    *series.Store
+	Store    scan.Store
 	Executor *scan.Executor
 	PromQL   *promql.Engine
 	NRQL     *nrql.Engine

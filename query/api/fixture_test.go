@@ -52,10 +52,10 @@ func newLimitedFixture(t testing.TB, memory scan.Options, timeout time.Duration)
 		t: t, tenant: tenant.Default, store: seriestest.New(t), executor: scan.NewExecutor(memory),
 		metrics: prometheus.NewRegistry(), mux: http.NewServeMux(),
 	}
-	f.engine = promql.NewEngine(f.store, f.executor, promql.Options{})
+	f.engine = promql.NewEngine(scan.Local(f.store), f.executor, promql.Options{})
 	f.rules = rules.New(rules.Options{PromQL: f.engine})
 	routes := api.New(api.Options{
-		Store: f.store, Executor: f.executor, PromQL: f.engine, NRQL: nrql.NewEngine(f.store, f.executor, nrql.Options{}),
+		Store: scan.Local(f.store), Executor: f.executor, PromQL: f.engine, NRQL: nrql.NewEngine(scan.Local(f.store), f.executor, nrql.Options{}),
 		Rules: f.rules, Timeout: timeout, Version: "1.2.3", Registerer: f.metrics,
 	}).Routes()
 	for _, route := range routes {

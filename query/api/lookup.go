@@ -92,7 +92,7 @@ func (a *API) series(ctx context.Context, c *call) error {
 }
 
 // sortedLabels returns the labels of the selection's first n series.
-func sortedLabels(ctx context.Context, job *scan.Job, selection *series.Selection, n int) ([]labels.Labels, error) {
+func sortedLabels(ctx context.Context, job *scan.Job, selection scan.Selection, n int) ([]labels.Labels, error) {
 	const run = 1024
 	if err := job.Reserve(int64(n) * stringBytes); err != nil {
 		return nil, err

@@ -30,11 +30,9 @@ func (a *API) metadata(ctx context.Context, c *call) error {
 	if c.err != nil {
 		return c.err
 	}
-	var families []series.Metadata
-	if name := c.form.Get("metric"); name == "" {
-		families = a.opts.Store.Metadata(tenant.FromContext(ctx))
-	} else if family, ok := a.opts.Store.FamilyMetadata(tenant.FromContext(ctx), name); ok {
-		families = append(families, family)
+	families, err := a.families(ctx, c.form.Get("metric"))
+	if err != nil {
+		return storageError(err)
 	}
 	if limit >= 0 {
 		families = families[:min(limit, len(families))]
@@ -44,6 +42,18 @@ func (a *API) metadata(ctx context.Context, c *call) error {
 		byFamily[m.Family] = [1]metadata.Metadata{{Type: cmp.Or(m.Type, model.MetricTypeUnknown), Unit: m.Unit, Help: m.Help}}
 	}
 	return c.replyValue(byFamily)
+}
+
+// families returns the metadata of the named family, or of all if the name is empty.
+func (a *API) families(ctx context.Context, name string) ([]series.Metadata, error) {
+	if name == "" {
+		return a.opts.Store.Metadata(ctx, tenant.FromContext(ctx))
+	}
+	family, found, err := a.opts.Store.FamilyMetadata(ctx, tenant.FromContext(ctx), name)
+	if !found {
+		return nil, err
+	}
+	return []series.Metadata{family}, err
 }
 
 func (a *API) cardinality(ctx context.Context, c *call) error {
@@ -56,9 +66,9 @@ func (a *API) cardinality(ctx context.Context, c *call) error {
 	job := a.opts.Executor.Begin()
 	defer job.Close()
 	var counts series.Cardinality
-	err := job.Work(ctx, func() error {
-		counts = a.opts.Store.Cardinality(tenant.FromContext(ctx), limit)
-		return nil
+	err := job.Work(ctx, func() (err error) {
+		counts, err = a.opts.Store.Cardinality(ctx, tenant.FromContext(ctx), limit)
+		return err
 	})
 	if err != nil {
 		return err

@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/salar/salar/internal/tenant"
+	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series"
 )
@@ -36,13 +37,13 @@ type SelectorParser interface {
 }
 
 type handler struct {
-	store   *series.Store
+	store   scan.Store
 	parser  SelectorParser
 	running chan struct{}
 }
 
 // NewHandler returns the handler of Path. Its parameters are match[], start and end.
-func NewHandler(store *series.Store, parser SelectorParser) http.Handler {
+func NewHandler(store scan.Store, parser SelectorParser) http.Handler {
 	return &handler{store: store, parser: parser, running: make(chan struct{}, maxConcurrent)}
 }
 
@@ -141,7 +142,7 @@ func parseTime(form url.Values, name string, fallback int64) (int64, error) {
 	return t.UnixMilli(), nil
 }
 
-func (h *handler) write(ctx context.Context, out *Writer, query series.Query, selection *series.Selection) error {
+func (h *handler) write(ctx context.Context, out *Writer, query series.Query, selection scan.Selection) error {
 	families := map[string]bool{}
 	for part := range selection.Parts() {
 		err := selection.Read(ctx, part, nil, func(i int, samples *codec.Samples) error {
@@ -157,7 +158,11 @@ func (h *handler) write(ctx context.Context, out *Writer, query series.Query, se
 		out.StartSeries(selection.Labels(i), selection.Traits(i))
 		return out.WriteExemplars(exemplars)
 	})
-	for _, m := range h.store.Metadata(query.Tenant) {
+	if err != nil {
+		return err
+	}
+	known, err := h.store.Metadata(ctx, query.Tenant)
+	for _, m := range known {
 		if err == nil && (families[m.Family] || selectsName(query.Selectors, m.Family)) {
 			err = out.WriteMetadata(m)
 		}

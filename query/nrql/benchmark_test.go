@@ -27,7 +27,7 @@ func BenchmarkTwins(b *testing.B) {
 	bystanders(b, store)
 	require.NoError(b, store.Flush(b.Context()))
 	bystanders(b, store)
-	ours, theirs := NewEngine(store, executor, Options{}), promql.NewEngine(store, executor, promql.Options{CacheBytes: -1})
+	ours, theirs := NewEngine(scan.Local(store), executor, Options{}), promql.NewEngine(scan.Local(store), executor, promql.Options{CacheBytes: -1})
 	defer theirs.Close()
 	for _, twins := range []struct {
 		name, nrql, promql string

@@ -5,25 +5,31 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/prometheus/common/model"
 
+	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/series"
 )
 
 // directory holds the names of a tenant's metrics that are active or in a query's ranges, and finds
 // among them what the query names in either spelling.
 type directory struct {
-	store   *series.Store
+	store   scan.Store
 	tenant  string
 	names   []string // sorted, and shared with the store
 	metrics map[string]*metric
+
+	// ctx is the query's, for looking up metadata. A look-up that fails sets fault, which fails the query.
+	ctx   context.Context
+	fault atomic.Pointer[error]
 }
 
-func newDirectory(ctx context.Context, store *series.Store, tenant string, timelines []timeline) (*directory, error) {
-	d := &directory{store: store, tenant: tenant, metrics: map[string]*metric{}}
+func newDirectory(ctx context.Context, store scan.Store, tenant string, timelines []timeline) (*directory, error) {
+	d := &directory{ctx: ctx, store: store, tenant: tenant, metrics: map[string]*metric{}}
 	for _, t := range timelines {
-		names, err := store.MetricNames(ctx, tenant, t.begin, t.end()+deltaReach)
+		names, err := store.MetricNames(ctx, series.Query{Tenant: tenant, Min: t.begin, Max: t.end() + deltaReach})
 		if err != nil {
 			return nil, err
 		}

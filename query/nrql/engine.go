@@ -16,7 +16,6 @@ import (
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/query/promql"
 	"github.com/salar/salar/query/scan"
-	"github.com/salar/salar/storage/series"
 )
 
 // Options configure an engine. The zero value is right for production.
@@ -35,14 +34,14 @@ type QueryOptions struct {
 // Engine evaluates queries for the tenant of their context. Its errors are a *SyntaxError, an
 // *InvalidError, a *scan.LimitError, a *scan.PanicError, the context's error, or else the store's.
 type Engine struct {
-	store       *series.Store
+	store       scan.Store
 	executor    *scan.Executor
 	limits      promql.Limits
 	maxUnranked int
 }
 
 // NewEngine returns an engine.
-func NewEngine(store *series.Store, executor *scan.Executor, opts Options) *Engine {
+func NewEngine(store scan.Store, executor *scan.Executor, opts Options) *Engine {
 	return &Engine{store: store, executor: executor, limits: opts.Limits.WithDefaults(), maxUnranked: min(maxUnranked, int(executor.QueryMemory()/bytesPerUnranked))}
 }
 
@@ -103,6 +102,11 @@ func (e *Engine) evaluate(ctx context.Context, run *evaluation, s *statement, ti
 	if run.directory, err = newDirectory(ctx, e.store, tenant.FromContext(ctx), timelines); err != nil {
 		return nil, err
 	}
+	defer func() {
+		if fault := run.directory.fault.Load(); fault != nil {
+			answer, err = nil, *fault
+		}
+	}()
 	p := &planner{ctx: ctx, directory: run.directory, statement: s, maxUnranked: e.maxUnranked}
 	if slices.ContainsFunc(s.columns, func(c column) bool { return c.expr.find(isAggregate) != nil }) {
 		plan, err := p.aggregation()

@@ -40,7 +40,7 @@ func TestLimits(t *testing.T) {
 	store := seriestest.New(t)
 	fleet(t, store, 20, 240)
 	executor := scan.NewExecutor(scan.Options{QueryMemory: 1 << 20})
-	e := NewEngine(store, executor, Options{})
+	e := NewEngine(scan.Local(store), executor, Options{})
 	for query, limit := range map[string]scan.Limit{
 		"SELECT " + strings.Repeat("(", 1_000_000):                                        scan.LimitText,
 		"SELECT " + strings.Repeat("(", 257):                                              scan.LimitNesting,
@@ -89,7 +89,7 @@ func TestLongQueriesWithinTheLimits(t *testing.T) {
 func TestMemoryFollowsTheAnswer(t *testing.T) {
 	store := seriestest.New(t)
 	fleet(t, store, 20, 240)
-	e := NewEngine(store, scan.NewExecutor(scan.Options{QueryMemory: 1 << 20}), Options{})
+	e := NewEngine(scan.Local(store), scan.NewExecutor(scan.Options{QueryMemory: 1 << 20}), Options{})
 	a, err := ask(t.Context(), t, e, "SELECT sum(load) FROM Metric FACET instance, mode LIMIT 1 TIMESERIES 1 second")
 	require.NoError(t, err)
 	require.Len(t, a.Results, 3600)

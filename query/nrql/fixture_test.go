@@ -80,7 +80,7 @@ func ask(ctx context.Context, t require.TestingT, e *Engine, query string) (*ans
 
 // newEngine has more workers than a small test needs, so that their partial answers must be mixed.
 func newEngine(store *series.Store) *Engine {
-	return NewEngine(store, scan.NewExecutor(scan.Options{Workers: 3}), Options{})
+	return NewEngine(scan.Local(store), scan.NewExecutor(scan.Options{Workers: 3}), Options{})
 }
 
 // fleet stores a gauge, load, and a counter, requests_total, for each of 4 modes of each host. They

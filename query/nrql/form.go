@@ -143,7 +143,10 @@ func (d *directory) typeOf(stored string, hasQuantile bool) series.Type {
 }
 
 func (d *directory) declaredType(family string) series.Type {
-	metadata, _ := d.store.FamilyMetadata(d.tenant, family)
+	metadata, _, err := d.store.FamilyMetadata(d.ctx, d.tenant, family)
+	if err != nil {
+		d.fault.CompareAndSwap(nil, new(err))
+	}
 	switch metadata.Type {
 	case model.MetricTypeCounter:
 		return series.Counter

@@ -55,7 +55,7 @@ func FuzzQuery(f *testing.F) {
 	store := seriestest.New(f)
 	fleet(f, store, 2, 40)
 	executor := scan.NewExecutor(scan.Options{QueryMemory: 16 << 20})
-	e := NewEngine(store, executor, Options{Limits: promql.Limits{Steps: 1000, Timeout: time.Second}})
+	e := NewEngine(scan.Local(store), executor, Options{Limits: promql.Limits{Steps: 1000, Timeout: time.Second}})
 	f.Fuzz(func(t *testing.T, query string) {
 		if _, err := ask(t.Context(), t, e, query); err != nil {
 			requireRefusal(t, err)

@@ -43,8 +43,8 @@ type pass struct {
 	timeline timeline
 
 	query     series.Query
-	selection *series.Selection
-	history   *series.History
+	selection scan.Selection
+	history   scan.History
 	natives   map[twinKey]interval
 }
 

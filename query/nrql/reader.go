@@ -80,7 +80,7 @@ func (r *reader) read(ctx context.Context, part int) error {
 		}
 		return r.visit(samples)
 	}
-	take := func(i int, rollup *series.Rollup) (bool, error) {
+	take := func(i int, rollup scan.Rollup) (bool, error) {
 		if err := cmp.Or(r.lookAt(i), ctx.Err()); err != nil {
 			return false, err
 		}

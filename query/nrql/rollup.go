@@ -36,7 +36,7 @@ func (s *source) only(functions ...string) bool {
 }
 
 // take reads the subject from its rollup, and reports false if the answer would then differ.
-func (r *reader) take(rollup *series.Rollup) (bool, error) {
+func (r *reader) take(rollup scan.Rollup) (bool, error) {
 	w, aggregates := r.sink.(*grouper)
 	s := &r.subject
 	switch {
@@ -82,7 +82,7 @@ func (r *reader) takeColumn(column *codec.Samples) (bool, error) {
 }
 
 // takeIncreases serves what only adds a series' increases up. The outline has the same in each pane.
-func (r *reader) takeIncreases(src *source, rollup *series.Rollup) (bool, error) {
+func (r *reader) takeIncreases(src *source, rollup scan.Rollup) (bool, error) {
 	if !src.only("sum", "count", "average", "min", "max", "percentile", "median", "bucketPercentile", "histogram") ||
 		r.subject.delta && r.subject.readKind() == gauge || rollup.HidesFalls() {
 		return false, nil
@@ -90,7 +90,7 @@ func (r *reader) takeIncreases(src *source, rollup *series.Rollup) (bool, error)
 	return r.takeColumn(rollup.Column(series.Outline))
 }
 
-func (r *reader) takePresence(src *source, rollup *series.Rollup) (bool, error) {
+func (r *reader) takePresence(src *source, rollup scan.Rollup) (bool, error) {
 	switch {
 	case r.subject.delta:
 		return false, nil
@@ -106,7 +106,7 @@ func (r *reader) takePresence(src *source, rollup *series.Rollup) (bool, error) 
 }
 
 // takeGauge presents a gauge's runs as the parts that a summary has.
-func (r *reader) takeGauge(rollup *series.Rollup, sums *codec.Samples) error {
+func (r *reader) takeGauge(rollup scan.Rollup, sums *codec.Samples) error {
 	sequel := false
 	for _, role := range [...]series.Role{series.Count, series.Sum, series.Min, series.Max} {
 		if !r.reading.roles.has(role) {

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/otlptranslator"
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -19,7 +20,7 @@ const (
 // subject is the series that a worker is looking at.
 type subject struct {
 	// A subject that has outlived its selection has labels instead.
-	selection *series.Selection
+	selection scan.Selection
 	index     int
 	labels    labels.Labels
 

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/prometheus/storage"
 
 	"github.com/salar/salar/internal/tenant"
+	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series"
 )
@@ -22,7 +23,7 @@ func (s *Storage) AppenderV2(ctx context.Context) storage.AppenderV2 {
 
 type appender struct {
 	ctx     context.Context
-	store   *series.Store
+	store   scan.Appender
 	batch   *series.Batch
 	entries []labels.Labels
 	key     []byte

@@ -73,6 +73,6 @@ func BenchmarkQueries(b *testing.B) {
 				}
 			})
 		}
-		require.NoError(b, e.store.Flush(b.Context()))
+		require.NoError(b, e.store.(flusher).Flush(b.Context()))
 	}
 }

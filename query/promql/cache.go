@@ -59,15 +59,18 @@ func (c *resultCache) evaluate(ev *evaluator, r request, expr parser.Expr, g gri
 	name := tenant.FromContext(ev.ctx)
 	identity := fmt.Appendf(nil, "%q %d %d %d %s", name, g.Step, floorMod(g.Start, g.Step), ev.lookback, r.query)
 	key := xxh3.Hash128(identity).Bytes()
-	stamp := ev.engine.store.Stamp()
+	old, found := decodeEntry(c.entries.GetBig(nil, key[:]), identity)
+	stamp, changed, err := ev.engine.store.Changes(ev.ctx, name, old.stamp)
+	if err != nil {
+		return nil, storageError(err)
+	}
 
 	var (
 		t      table
 		reused bool
-		err    error
 	)
-	if old, ok := decodeEntry(c.entries.GetBig(nil, key[:]), identity); ok {
-		if t, reused, err = ev.extend(old, r, expr, g); err != nil {
+	if found {
+		if t, reused, err = ev.extend(old, changed, r, expr, g); err != nil {
 			return nil, err
 		}
 		if !reused { // The engine changes the trees that it evaluates.
@@ -89,8 +92,8 @@ func (c *resultCache) evaluate(ev *evaluator, r request, expr parser.Expr, g gri
 
 // extend evaluates the steps that an entry lacks, and joins the two. It reports false if the
 // entry is of no use.
-func (ev *evaluator) extend(old cacheEntry, r request, expr parser.Expr, g grid) (_ table, reused bool, _ error) {
-	count := ev.reusableSteps(old, r, expr, g)
+func (ev *evaluator) extend(old cacheEntry, changed int64, r request, expr parser.Expr, g grid) (_ table, reused bool, _ error) {
+	count := reusableSteps(old, changed, r, expr, g)
 	if count <= 0 {
 		return nil, false, nil
 	}
@@ -112,13 +115,12 @@ func (ev *evaluator) extend(old cacheEntry, r request, expr parser.Expr, g grid)
 	return t, true, err
 }
 
-// reusableSteps returns how many of the grid's first steps the entry still holds good for. The
-// last step is always evaluated anew.
-func (ev *evaluator) reusableSteps(old cacheEntry, r request, expr parser.Expr, g grid) int {
+// reusableSteps returns how many of the grid's first steps the entry still holds good for, given
+// the earliest time that has changed since. The last step is always evaluated anew.
+func reusableSteps(old cacheEntry, changed int64, r request, expr parser.Expr, g grid) int {
 	if g.Start < old.start {
 		return 0
 	}
-	changed := ev.engine.store.ChangedSince(tenant.FromContext(ev.ctx), old.stamp)
 	_, latest := prom.FindMinMaxTime(&parser.EvalStmt{Expr: expr, Start: r.start, End: r.start})
 	readsAhead := max(0, latest-g.Start)
 	count := min(int64(g.Steps-1), int64(old.steps)-(g.Start-old.start)/g.Step)

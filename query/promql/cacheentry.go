@@ -8,12 +8,12 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/tsdb/encoding"
 
-	"github.com/salar/salar/storage/series"
+	"github.com/salar/salar/query/scan"
 )
 
 // cacheEntry is the answer of a range query, as it was at a stamp.
 type cacheEntry struct {
-	stamp   series.Stamp
+	stamp   scan.Stamp
 	start   int64
 	steps   int
 	remarks []string
@@ -33,10 +33,10 @@ func (r cachedRow) read(values []float64, first int) {
 }
 
 // encodeEntry stores the query's whole identity, so that keys that collide do no harm.
-func encodeEntry(identity []byte, stamp series.Stamp, g grid, remarks []string, t table) []byte {
+func encodeEntry(identity []byte, stamp scan.Stamp, g grid, remarks []string, t table) []byte {
 	out := encoding.Encbuf{B: make([]byte, 0, int64(len(identity))+t.bytes())}
 	out.PutUvarintBytes(identity)
-	out.PutUvarint64(uint64(stamp))
+	out.PutUvarintBytes(stamp)
 	out.PutVarint64(g.Start)
 	out.PutUvarint(g.Steps)
 	out.PutUvarint(len(remarks))
@@ -62,7 +62,7 @@ func decodeEntry(encoded, identity []byte) (entry cacheEntry, ok bool) {
 	if len(encoded) == 0 || !bytes.Equal(in.UvarintBytes(), identity) {
 		return entry, false
 	}
-	entry.stamp, entry.start, entry.steps = series.Stamp(in.Uvarint64()), in.Varint64(), in.Uvarint()
+	entry.stamp, entry.start, entry.steps = in.UvarintBytes(), in.Varint64(), in.Uvarint()
 	for range in.Uvarint() {
 		entry.remarks = append(entry.remarks, in.UvarintStr())
 	}

@@ -15,7 +15,6 @@ import (
 
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
-	"github.com/salar/salar/storage/series"
 )
 
 // known is an operand that has already been evaluated.
@@ -170,7 +169,7 @@ type engineQuerier struct {
 	storage.LabelQuerier // Evaluation never looks up labels.
 	ev                   *evaluator
 	charged              tab
-	histories            []*series.History
+	histories            []scan.History
 }
 
 func (q *engineQuerier) Select(ctx context.Context, _ bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {

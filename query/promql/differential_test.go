@@ -30,7 +30,7 @@ func TestPlannerAgreesWithPrometheus(t *testing.T) {
 			var answered, pushed int
 			for i := range queries {
 				if i == queries/2 {
-					require.NoError(t, e.store.Flush(ctx))
+					require.NoError(t, e.store.(flusher).Flush(ctx))
 				}
 				r := g.request()
 				want := askPrometheus(ctx, reference, e.Storage(), r)

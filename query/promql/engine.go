@@ -17,7 +17,6 @@ import (
 	"github.com/prometheus/prometheus/util/annotations"
 
 	"github.com/salar/salar/query/scan"
-	"github.com/salar/salar/storage/series"
 )
 
 const defaultLookback = 5 * time.Minute
@@ -42,10 +41,10 @@ type QueryOptions struct {
 }
 
 // Engine evaluates queries for the tenant of their context. Its errors are an *InvalidError, a
-// *scan.LimitError, a *scan.PanicError, Prometheus's ErrQueryCanceled or ErrStorage, or else a
-// fault that the query met in the data.
+// *scan.LimitError, a *scan.PanicError, Prometheus's ErrQueryCanceled or ErrStorage,
+// scan.ErrUnavailable, or else a fault that the query met in the data.
 type Engine struct {
-	store    *series.Store
+	store    scan.Store
 	executor *scan.Executor
 	limits   Limits
 	parser   parser.Parser
@@ -56,7 +55,7 @@ type Engine struct {
 }
 
 // NewEngine returns an engine, which must be closed.
-func NewEngine(store *series.Store, executor *scan.Executor, opts Options) *Engine {
+func NewEngine(store scan.Store, executor *scan.Executor, opts Options) *Engine {
 	e := &Engine{
 		store: store, executor: executor,
 		limits:  opts.Limits.WithDefaults(),

@@ -158,7 +158,7 @@ func TestTopkOrdersByValueThenLabels(t *testing.T) {
 func TestExplain(t *testing.T) {
 	e := newTestEngine(t, scan.Options{}, Options{})
 	write(t.Context(), t, e, fleet(150, 10))
-	require.NoError(t, e.store.Flush(t.Context()))
+	require.NoError(t, e.store.(flusher).Flush(t.Context()))
 	const pushed = `sum(rate(m_total{instance="i1",job="j1"}[5m]))`
 	x, err := e.Explain(t.Context(), `histogram_fraction(0, 1, `+pushed+`) > 0`, minute(0), minute(9), time.Minute, QueryOptions{})
 	require.NoError(t, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -114,7 +115,7 @@ func anyNode(node parser.Node, condition func(parser.Node) bool) bool {
 }
 
 // explainScan records a selection that has been read.
-func (ev *evaluator) explainScan(query series.Query, selection *series.Selection) {
+func (ev *evaluator) explainScan(query series.Query, selection scan.Selection) {
 	if x := ev.explainer; x != nil {
 		selector := &parser.VectorSelector{LabelMatchers: query.Selectors[0]}
 		x.err = errors.Join(x.err, x.AddScan(ev.ctx, selector.String(), query, selection))
@@ -122,21 +123,21 @@ func (ev *evaluator) explainScan(query series.Query, selection *series.Selection
 }
 
 // AddScan adds a selection that has been read, and is still open.
-func (x *Explanation) AddScan(ctx context.Context, selector string, query series.Query, selection *series.Selection) error {
+func (x *Explanation) AddScan(ctx context.Context, selector string, query series.Query, selection scan.Selection) error {
 	read, err := selection.Explain(ctx)
 	if err != nil {
 		return err
 	}
-	scan := Scan{
+	added := Scan{
 		Selector: selector, MinTime: query.Min, MaxTime: query.Max,
 		Series: read.Series, HeadSeries: read.HeadSeries,
 		Buckets: append([]int{}, read.Buckets...), Ranges: []RowRange{}, RangeCount: read.RangeCount, Tablets: read.Tablets,
 		RowsRead: read.RowsRead, BytesRead: read.BytesRead, SamplesRead: read.SamplesRead,
 	}
 	for _, r := range read.Ranges {
-		scan.Ranges = append(scan.Ranges, RowRange{Start: printable(r.Start), End: printable(r.End)})
+		added.Ranges = append(added.Ranges, RowRange{Start: printable(r.Start), End: printable(r.End)})
 	}
-	x.Scans = append(x.Scans, scan)
+	x.Scans = append(x.Scans, added)
 	x.RowsRead, x.BytesRead, x.SamplesRead = x.RowsRead+read.RowsRead, x.BytesRead+read.BytesRead, x.SamplesRead+read.SamplesRead
 	return nil
 }

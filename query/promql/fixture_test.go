@@ -23,12 +23,18 @@ import (
 
 // newTestEngine returns an engine on an empty store, and checks that it leaves no memory charged.
 func newTestEngine(t testing.TB, executor scan.Options, opts Options) *Engine {
-	e := NewEngine(seriestest.New(t), scan.NewExecutor(executor), opts)
+	e := NewEngine(scan.Local(seriestest.New(t)), scan.NewExecutor(executor), opts)
 	t.Cleanup(func() {
 		e.Close()
 		require.Zero(t, e.executor.Reserved())
 	})
 	return e
+}
+
+// flusher is what the tests ask of a store, beyond what queries do.
+type flusher interface {
+	Flush(ctx context.Context) error
+	FlushHead(ctx context.Context) error
 }
 
 type sample struct {

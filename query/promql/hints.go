@@ -19,7 +19,7 @@ type forerunners func() (map[string]*histogram.FloatHistogram, error)
 
 // newForerunners returns a function that reads the store when it is first called, so a query that
 // meets no histograms pays nothing.
-func newForerunners(ctx context.Context, job *scan.Job, store *series.Store, query series.Query) forerunners {
+func newForerunners(ctx context.Context, job *scan.Job, store scan.Source, query series.Query) forerunners {
 	return sync.OnceValues(func() (map[string]*histogram.FloatHistogram, error) {
 		if query.Min <= 0 {
 			return nil, nil
@@ -46,7 +46,7 @@ func newForerunners(ctx context.Context, job *scan.Job, store *series.Store, que
 }
 
 // derive gives a series' histograms their hints. Without forerunners the first has none.
-func (f forerunners) derive(selection *series.Selection, i int, column []codec.Histogram) error {
+func (f forerunners) derive(selection scan.Selection, i int, column []codec.Histogram) error {
 	var previous *histogram.FloatHistogram
 	if f != nil && len(column) > 0 && !column[0].IsZero() {
 		found, err := f()
@@ -61,7 +61,7 @@ func (f forerunners) derive(selection *series.Selection, i int, column []codec.H
 
 // prepare gives a series' histograms the form in which Prometheus's engine sees them: floats, with
 // hints, and without buckets if the query needs only their counts and sums.
-func (f forerunners) prepare(selection *series.Selection, i int, column []codec.Histogram, skipBuckets bool) error {
+func (f forerunners) prepare(selection scan.Selection, i int, column []codec.Histogram, skipBuckets bool) error {
 	for j, h := range column {
 		column[j] = codec.Histogram{Float: h.ToFloat()}
 	}

@@ -54,7 +54,7 @@ func (s *suiteStorage) Close() error              { return nil }
 
 func (s *suiteStorage) AppenderV2(ctx context.Context) storage.AppenderV2 {
 	if s.flush {
-		return flushingAppender{s.Storage.AppenderV2(ctx), func() error { return s.store.FlushHead(ctx) }}
+		return flushingAppender{s.Storage.AppenderV2(ctx), func() error { return s.store.(flusher).FlushHead(ctx) }}
 	}
 	return s.Storage.AppenderV2(ctx)
 }

@@ -17,7 +17,7 @@ import (
 
 // rollupStage picks from a series' rollup what its sampleStage is to take in place of its samples.
 // It returns nil if the answer would then differ.
-type rollupStage func(r *series.Rollup) *codec.Samples
+type rollupStage func(r scan.Rollup) *codec.Samples
 
 // rollupUse is how one worker reads rollups. Without a stage it reads only samples.
 type rollupUse struct {
@@ -26,7 +26,7 @@ type rollupUse struct {
 	stage rollupStage
 }
 
-func outlineOf(r *series.Rollup) *codec.Samples { return r.Column(series.Outline) }
+func outlineOf(r scan.Rollup) *codec.Samples { return r.Column(series.Outline) }
 
 func slotOf(ends scan.Grid, width int64) int64 {
 	if ends.Steps == 1 {
@@ -36,7 +36,7 @@ func slotOf(ends scan.Grid, width int64) int64 {
 }
 
 // noteResolution says so if rollups have stood in for expired samples.
-func noteResolution(notes *annotations.Annotations, history *series.History) {
+func noteResolution(notes *annotations.Annotations, history scan.History) {
 	if resolution := history.Resolution(); resolution > 0 {
 		notes.Add(fmt.Errorf("%w: raw samples have expired in part of the range, which is answered from rollups at a resolution of %s",
 			annotations.PromQLInfo, model.Duration(resolution)))
@@ -50,7 +50,7 @@ func (w *windower) rollupUse() rollupUse {
 		return use
 	}
 	column := func(a series.Aggregate) rollupStage {
-		return func(r *series.Rollup) *codec.Samples { return r.Column(a) }
+		return func(r scan.Rollup) *codec.Samples { return r.Column(a) }
 	}
 	switch name := w.call.Func.Name; name {
 	case "first_over_time", "last_over_time", "present_over_time":
@@ -60,9 +60,9 @@ func (w *windower) rollupUse() rollupUse {
 	case "max_over_time":
 		use.stage = column(series.Maxima)
 	case "count_over_time":
-		use.stage = func(r *series.Rollup) *codec.Samples { return w.weigh(r, nil) }
+		use.stage = func(r scan.Rollup) *codec.Samples { return w.weigh(r, nil) }
 	case "sum_over_time", "avg_over_time":
-		use.stage = func(r *series.Rollup) *codec.Samples {
+		use.stage = func(r scan.Rollup) *codec.Samples {
 			switch sums := r.Column(series.Sums); {
 			case len(sums.H) > 0:
 				return nil
@@ -73,7 +73,7 @@ func (w *windower) rollupUse() rollupUse {
 			}
 		}
 	case "rate", "increase", "delta", "resets":
-		use.stage = func(r *series.Rollup) *codec.Samples {
+		use.stage = func(r scan.Rollup) *codec.Samples {
 			if name != "delta" && r.HidesFalls() {
 				return nil
 			}
@@ -103,7 +103,7 @@ type weights struct {
 
 // weigh counts the samples in each window, and returns the column that the counts go with: the
 // given one, or else that of the runs' sizes.
-func (w *windower) weigh(r *series.Rollup, column *codec.Samples) *codec.Samples {
+func (w *windower) weigh(r scan.Rollup, column *codec.Samples) *codec.Samples {
 	sizes, wt := r.Column(series.Sizes), &w.weights
 	if scan.DropStale(sizes); column == nil {
 		column = sizes

@@ -70,7 +70,7 @@ func (ev *evaluator) scanSelector(vs *parser.VectorSelector, ends scan.Grid, wid
 }
 
 // readPart tells the store's errors from the visitor's.
-func (ev *evaluator) readPart(ctx context.Context, history *series.History, part int, use rollupUse, visit func(int, *codec.Samples) error) error {
+func (ev *evaluator) readPart(ctx context.Context, history scan.History, part int, use rollupUse, visit func(int, *codec.Samples) error) error {
 	var (
 		err, visitErr error
 		count         int
@@ -83,7 +83,7 @@ func (ev *evaluator) readPart(ctx context.Context, history *series.History, part
 	if use.stage == nil {
 		err = history.Read(ctx, part, nil, counted)
 	} else {
-		err = history.ReadRollups(ctx, part, nil, use.slot, func(i int, r *series.Rollup) (bool, error) {
+		err = history.ReadRollups(ctx, part, nil, use.slot, func(i int, r scan.Rollup) (bool, error) {
 			samples := use.stage(r)
 			if samples == nil || samples.Len() == 0 {
 				return samples != nil, nil
@@ -106,7 +106,7 @@ func (ev *evaluator) forerunners(query series.Query) forerunners {
 	return newForerunners(ev.ctx, ev.job, ev.engine.store, query)
 }
 
-func (ev *evaluator) selectSeries(query series.Query) (_ *series.Selection, closeSelection func(), _ error) {
+func (ev *evaluator) selectSeries(query series.Query) (_ scan.Selection, closeSelection func(), _ error) {
 	selection, err := ev.job.Select(ev.ctx, ev.engine.store, query)
 	if err != nil {
 		return nil, nil, storageError(err)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
-	"github.com/salar/salar/storage/series"
 )
 
 // What a query is charged, in bytes.
@@ -44,9 +43,9 @@ const (
 type seriesSet struct {
 	ctx       context.Context
 	job       *scan.Job
-	selection *series.Selection
+	selection scan.Selection
 	// history, if set, is read in place of the selection.
-	history     *series.History
+	history     scan.History
 	forerunners forerunners
 	// lazy reads a series only when it is iterated, for a caller that lists all series first.
 	// Otherwise Next reads it, and skips it if it has no samples.
@@ -72,7 +71,7 @@ type storedSeries struct {
 	samples *codec.Samples // nil in a lazy set
 }
 
-func newSeriesSet(ctx context.Context, job *scan.Job, selection *series.Selection, before forerunners) (*seriesSet, error) {
+func newSeriesSet(ctx context.Context, job *scan.Job, selection scan.Selection, before forerunners) (*seriesSet, error) {
 	count := selection.Len()
 	if err := job.Reserve(int64(count) * seriesBytes); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 // Storage is the store in the shape of Prometheus's interfaces. Every call acts for the tenant of
 // its context.
 type Storage struct {
-	store    *series.Store
+	store    scan.Store
 	executor *scan.Executor
 }
 
@@ -30,7 +30,7 @@ var _ interface {
 } = (*Storage)(nil)
 
 // NewStorage adapts a store.
-func NewStorage(store *series.Store, executor *scan.Executor) *Storage {
+func NewStorage(store scan.Store, executor *scan.Executor) *Storage {
 	return &Storage{store: store, executor: executor}
 }
 
@@ -46,11 +46,11 @@ func (s *Storage) ChunkQuerier(mint, maxt int64) (storage.ChunkQuerier, error) {
 }
 
 type querier struct {
-	store      *series.Store
+	store      scan.Store
 	job        *scan.Job
 	mint, maxt int64
 	dropStarts bool
-	selections []*series.Selection
+	selections []scan.Selection
 }
 
 func (q *querier) query(ctx context.Context, matchers []*labels.Matcher) series.Query {
@@ -145,13 +145,14 @@ func (s *Storage) exemplars(ctx context.Context, query series.Query) ([]exemplar
 	return results, nil
 }
 
-// storageError marks an error of the store as such, unless the query itself caused it.
+// storageError marks an error of the store as such, unless the query itself caused it or it is
+// passing trouble in a cluster.
 func storageError(err error) error {
 	var (
 		limit    *scan.LimitError
 		panicked *scan.PanicError
 	)
-	if err == nil || errors.As(err, &limit) || errors.As(err, &panicked) ||
+	if err == nil || errors.As(err, &limit) || errors.As(err, &panicked) || errors.Is(err, scan.ErrUnavailable) ||
 		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}

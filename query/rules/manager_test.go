@@ -35,7 +35,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, dir: t.TempDir(), engine: promql.NewEngine(seriestest.New(t), scan.NewExecutor(scan.Options{}), promql.Options{})}
+	f := &fixture{t: t, dir: t.TempDir(), engine: promql.NewEngine(scan.Local(seriestest.New(t)), scan.NewExecutor(scan.Options{}), promql.Options{})}
 	t.Cleanup(f.engine.Close)
 	f.start()
 	return f

@@ -51,7 +51,7 @@ type admission struct {
 
 // Select is Store.Select within the job's budget. A job that turns out to be heavy waits here for
 // its turn, holding neither the selection's memory nor the head.
-func (j *Job) Select(ctx context.Context, store *series.Store, q series.Query) (*series.Selection, error) {
+func (j *Job) Select(ctx context.Context, store Source, q series.Query) (Selection, error) {
 	j.selecting.Lock()
 	defer j.selecting.Unlock()
 	for {
@@ -74,12 +74,12 @@ func (j *Job) Select(ctx context.Context, store *series.Store, q series.Query) (
 }
 
 // Unselect closes a selection and stops charging for it, before the job is closed.
-func (j *Job) Unselect(selection *series.Selection) {
+func (j *Job) Unselect(selection Selection) {
 	j.Release(selectedBytes * int64(selection.Len()))
 	selection.Close()
 }
 
-func (j *Job) trySelect(ctx context.Context, store *series.Store, q series.Query) (selection *series.Selection, err error) {
+func (j *Job) trySelect(ctx context.Context, store Source, q series.Query) (selection Selection, err error) {
 	periods := (float64(q.Max) - float64(q.Min)) / float64(weightPeriod.Milliseconds())
 	seriesWeight := 1 + max(periods, 0)
 	var count int64

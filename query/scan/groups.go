@@ -1,19 +1,6 @@
 package scan
 
-import (
-	"encoding/binary"
-
-	"github.com/salar/salar/storage/series"
-)
-
-// AppendKey appends a group key that is equal for two series if and only if they agree on the
-// named labels.
-func AppendKey(key []byte, selection *series.Selection, i int, names []string) []byte {
-	for _, name := range names {
-		key = AppendKeyValue(key, selection.Label(i, name))
-	}
-	return key
-}
+import "encoding/binary"
 
 // AppendKeyValue appends one value to a group key.
 func AppendKeyValue(key []byte, value string) []byte {

@@ -5,13 +5,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/salar/salar/storage/series"
 )
 
 // Balance returns a selection's parts in the order that gives each of Run's states about as many
 // series as the others: largest first, dealt back and forth.
-func (j *Job) Balance(selection *series.Selection) []int {
+func (j *Job) Balance(selection Selection) []int {
 	order := make([]int, selection.Parts())
 	for part := range order {
 		order[part] = part

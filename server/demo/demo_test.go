@@ -23,7 +23,7 @@ func TestFleetWritesItsHistoryAndThenKeepsUp(t *testing.T) {
 	store, started := seriestest.New(t), time.Now().Add(-time.Minute)
 	fleet := New(store, started)
 	require.NoError(t, fleet.Advance(t.Context(), started), "the store must take every point")
-	engine := promql.NewEngine(store, scan.NewExecutor(scan.Options{}), promql.Options{})
+	engine := promql.NewEngine(scan.Local(store), scan.NewExecutor(scan.Options{}), promql.Options{})
 	defer engine.Close()
 	samples := func() float64 {
 		result, err := engine.Instant(t.Context(), "min(count_over_time(up[1d]))", time.Now(), promql.QueryOptions{})
