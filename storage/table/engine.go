@@ -37,6 +37,17 @@ type Engine interface {
 	Close() error
 }
 
+// OpenOrCreate opens a table, creating it if need be. Several processes may do so at once.
+func OpenOrCreate(ctx context.Context, engine Engine, schema Schema) (Table, error) {
+	t, err := engine.OpenTable(ctx, schema.Name)
+	if errors.Is(err, ErrNotFound) {
+		if t, err = engine.CreateTable(ctx, schema); errors.Is(err, ErrExists) {
+			return engine.OpenTable(ctx, schema.Name)
+		}
+	}
+	return t, err
+}
+
 // Table is a sorted map from row keys to cells. It is safe for concurrent use.
 type Table interface {
 	// Apply returns once every row is durable. Each row changes atomically; the batch does not,

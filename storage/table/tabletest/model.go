@@ -164,7 +164,7 @@ func (s *suite) model() { s.followModel(600, func(t table.Table) table.Table { r
 // followModel uses the table that hold returns, which it calls after each opening.
 func (s *suite) followModel(steps int, hold func(table.Table) table.Table) {
 	model, r := NewModel(), NewRandom(1)
-	if s.lazyGC {
+	if s.has(LazyGC) {
 		model.Schema.Families = slices.DeleteFunc(model.Schema.Families, isOptional)
 	}
 	t := hold(s.create(model.Schema))

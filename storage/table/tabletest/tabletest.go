@@ -18,9 +18,14 @@ type Opener func() (table.Engine, error)
 // Trait is a way in which an engine may differ from the embedded one.
 type Trait int
 
-// LazyGC marks an engine that hides condemned cells on reading and collects them later, so that
-// deleting a cell may uncover an older one that a count of versions had condemned.
-const LazyGC Trait = iota
+const (
+	// LazyGC marks an engine that hides condemned cells on reading and collects them later, so that
+	// deleting a cell may uncover an older one that a count of versions had condemned.
+	LazyGC Trait = iota
+	// CarelessIncrements marks Google's emulator. Asked to increment what is no integer, it gives
+	// an error without a code and keeps the rules that came before.
+	CarelessIncrements
+)
 
 // Run checks an engine, giving each check empty storage from newStorage. Checks of table.Admin,
 // table.Conditional and table.Fenced are skipped for an engine that lacks them, and so are those of
@@ -51,7 +56,7 @@ func Run(t *testing.T, newStorage func(t *testing.T) Opener, traits ...Trait) {
 		{"FencedModel", (*suite).fencedModel},
 	} {
 		t.Run(check.name, func(t *testing.T) {
-			s := &suite{T: t, open: newStorage(t), lazyGC: slices.Contains(traits, LazyGC)}
+			s := &suite{T: t, open: newStorage(t), traits: traits}
 			s.start()
 			defer func() { require.NoError(t, s.engine.Close()) }()
 			check.run(s)
@@ -63,8 +68,10 @@ type suite struct {
 	*testing.T
 	open   Opener
 	engine table.Engine
-	lazyGC bool
+	traits []Trait
 }
+
+func (s *suite) has(trait Trait) bool { return slices.Contains(s.traits, trait) }
 
 func (s *suite) start() {
 	var err error

@@ -33,7 +33,7 @@ func (s *suite) gc() {
 	}
 	s.holds(t, want...)
 
-	if !s.lazyGC {
+	if !s.has(LazyGC) {
 		Write(s, t, "r", table.Mutation{Op: table.DeleteVersion, Family: "versions", Qualifier: []byte("old"), Version: 2000})
 		want = want[:len(want)-1]
 		s.holds(t, want...)
@@ -115,8 +115,11 @@ func (s *suite) readModifyWrite() {
 
 	before := Read(s, t, Everything())
 	_, err = conditional.ReadModifyWrite(s.Context(), key, []table.Modification{{Family: "f", Increment: 1}, {Family: "g", Increment: 1}})
-	require.ErrorIs(s, err, table.ErrInvalid, "abc is not an integer")
-	s.holds(t, before...)
+	require.Error(s, err, "abc is not an integer")
+	if !s.has(CarelessIncrements) {
+		require.ErrorIs(s, err, table.ErrInvalid)
+		s.holds(t, before...)
+	}
 }
 
 func (s *suite) admin() {

@@ -1,0 +1,38 @@
+// Package engines opens the remote engine that a URL names.
+package engines
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/salar/salar/storage/bigtable"
+	"github.com/salar/salar/storage/table"
+)
+
+// Options apply to every engine. The zero value is ready to use.
+type Options struct {
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+// IsURL tells the URL of an engine, known or not, from the name of a folder.
+func IsURL(text string) bool { return strings.Contains(text, "://") }
+
+// Open connects to an engine whose tables are table.Conditional and table.Fenced. Its errors do not
+// repeat the URL, which may hold a password.
+func Open(ctx context.Context, url string, opts Options) (engine table.Engine, err error) {
+	switch scheme, _, _ := strings.Cut(url, "://"); scheme {
+	case bigtable.Scheme:
+		engine, err = bigtable.Open(ctx, url, bigtable.Options{Registerer: opts.Registerer})
+	default:
+		err = errors.New("an engine's URL is bigtable://PROJECT/INSTANCE or cassandra://HOST[,HOST…]/KEYSPACE")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return engine, nil
+}
