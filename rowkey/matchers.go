@@ -20,15 +20,6 @@ func Values(matchers []*labels.Matcher, name string) []string {
 	return fewest
 }
 
-// BucketSet holds one bit for each bucket.
-type BucketSet [MaxBuckets / 64]uint64
-
-// Has reports whether the bucket is in the set.
-func (s *BucketSet) Has(bucket int) bool { return s[bucket/64]&(1<<(bucket%64)) != 0 }
-
-// Add puts a bucket in the set.
-func (s *BucketSet) Add(bucket int) { s[bucket/64] |= 1 << (bucket % 64) }
-
 // AddBuckets adds the buckets that can hold a metric's matching series: one for each
 // combination of promoted values if the matchers list them, and otherwise all.
 func (l Layout) AddBuckets(set *BucketSet, tenant, metric string, matchers []*labels.Matcher) {
@@ -36,9 +27,7 @@ func (l Layout) AddBuckets(set *BucketSet, tenant, metric string, matchers []*la
 	for _, name := range l.Promoted {
 		values := Values(matchers, name)
 		if values == nil || len(targets)*len(values) > 4*l.Buckets {
-			for bucket := range l.Buckets {
-				set.Add(bucket)
-			}
+			*set = l.AllBuckets()
 			return
 		}
 		longer := make([][]byte, 0, len(targets)*len(values))
