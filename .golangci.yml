@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [slow, collector]
+  build-tags: [slow, collector, deploy]
   relative-path-mode: cfg
 
 linters:
@@ -45,6 +45,20 @@ linters:
             - github.com/salar/salar/storage
             - github.com/salar/salar/rowkey
             - github.com/salar/salar/internal
+        server-cluster:
+          list-mode: lax
+          files: ["${base-path}/server/cluster/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/salar/salar/server/
+            - github.com/salar/salar/ingest
+            - github.com/salar/salar/query
+            - github.com/salar/salar/storage/series
+            - github.com/salar/salar/storage/codec
+            - github.com/salar/salar/storage/table$
+            - github.com/salar/salar/storage/table/
+            - github.com/salar/salar/rowkey
+            - github.com/salar/salar/internal
         ingest:
           list-mode: lax
           files: ["${base-path}/ingest/**", "!$test"]
@@ -79,6 +93,36 @@ linters:
           allow:
             - github.com/salar/salar/storage/codec
             - github.com/salar/salar/storage/table
+            - github.com/salar/salar/rowkey
+            - github.com/salar/salar/internal
+        storage-engines:
+          list-mode: lax
+          files: ["${base-path}/storage/engines/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/salar/salar/storage/bigtable
+            - github.com/salar/salar/storage/cassandra
+            - github.com/salar/salar/storage/table
+            - github.com/salar/salar/rowkey
+            - github.com/salar/salar/internal
+        storage-bigtable:
+          list-mode: lax
+          files: ["${base-path}/storage/bigtable/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/salar/salar/storage/bigtable
+            - github.com/salar/salar/storage/table$
+            - github.com/salar/salar/storage/table/
+            - github.com/salar/salar/rowkey
+            - github.com/salar/salar/internal
+        storage-cassandra:
+          list-mode: lax
+          files: ["${base-path}/storage/cassandra/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/salar/salar/storage/cassandra
+            - github.com/salar/salar/storage/table$
+            - github.com/salar/salar/storage/table/
             - github.com/salar/salar/rowkey
             - github.com/salar/salar/internal
         storage-tablet:

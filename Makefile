@@ -2,6 +2,13 @@
 BIN ?= bin
 override BIN := $(abspath $(BIN))
 
+DIST ?= dist
+# The systems, as GOOS_GOARCH, for which `make dist` makes an archive.
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+# The tag, or one that says how far the tree is from it.
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty --always | sed -e 's/^v//' -e t -e 's/^/0.0.0-g/')
+RELEASE = salar_$(VERSION)
+
 export CGO_ENABLED := 0
 export SALAR_TEST_BIN := $(BIN)
 
@@ -13,11 +20,22 @@ CASSANDRA := $(BIN)/cassandra/.installed
 WEB := server/ui/web
 WEB_PACKAGES := $(WEB)/node_modules/.package-lock.json
 
-.PHONY: build test lint e2e test-all bench bench-quick ui ui-lint ui-test ui-screenshots
+.PHONY: build dist test lint e2e deploy-test test-all bench bench-quick ui ui-lint ui-test ui-screenshots
 .PHONY: cassandra-install cassandra
 
 build:
 	go build -o $(BIN)/salar ./cmd/salar
+
+# Release archives and their checksums.
+dist: $(PLATFORMS:%=dist-%)
+	cd $(DIST) && shasum -a 256 $(PLATFORMS:%=$(RELEASE)_%.tar.gz) >$(RELEASE)_checksums.txt
+
+dist-%:
+	rm -rf $(DIST)/$(RELEASE)_$*
+	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) \
+		go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o $(DIST)/$(RELEASE)_$*/salar ./cmd/salar
+	cp -R LICENSE README.md CHANGELOG.md docs deploy $(DIST)/$(RELEASE)_$*
+	cd $(DIST) && tar -czf $(RELEASE)_$*.tar.gz $(RELEASE)_$* && rm -r $(RELEASE)_$*
 
 test:
 	go test ./...
@@ -29,8 +47,12 @@ lint: $(BIN)/golangci-lint
 e2e: $(E2E_PEERS)
 	cd e2e && go test -count=1 -timeout 20m ./...
 
+# Needs helm, docker-compose and systemd-analyze, but no container engine.
+deploy-test: $(BIN)/prometheus $(BIN)/alertmanager
+	cd e2e && go test -count=1 -tags deploy -parallel 8 ./deploy
+
 # The race detector needs cgo.
-test-all: $(E2E_PEERS) ui-test plugins-test plugins-test-frontend plugins-e2e
+test-all: $(E2E_PEERS) deploy-test ui-test plugins-test plugins-test-frontend plugins-e2e
 	CGO_ENABLED=1 go test -race -tags slow -timeout 2h ./...
 	cd e2e && go test -count=1 -tags slow -timeout 2h ./...
 

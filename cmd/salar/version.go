@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -8,6 +9,9 @@ import (
 
 	"github.com/salar/salar/server"
 )
+
+// version is set by the linker in release archives and images.
+var version string
 
 type versionCommand struct{}
 
@@ -17,15 +21,15 @@ func (versionCommand) Run(std streams) error {
 	return err
 }
 
-// readBuild returns what the Go toolchain recorded of the module's tag and commit.
+// readBuild returns the stamped version, or else the module's, and the commit that Go recorded.
 func readBuild() server.Build {
-	build := server.Build{Version: "0.0.0-dev", Revision: "unknown"}
+	build := server.Build{Version: cmp.Or(version, "0.0.0-dev"), Revision: "unknown"}
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
 		return build
 	}
-	if version, tagged := strings.CutPrefix(info.Main.Version, "v"); tagged {
-		build.Version = version
+	if tag, tagged := strings.CutPrefix(info.Main.Version, "v"); tagged {
+		build.Version = cmp.Or(version, tag)
 	}
 	for _, setting := range info.Settings {
 		if setting.Key == "vcs.revision" {

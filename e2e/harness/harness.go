@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +65,11 @@ func salarDir(t testing.TB) string {
 	dir := os.Getenv(salarVariable)
 	require.NotEmpty(t, dir, "TestMain must call harness.Main")
 	return dir
+}
+
+// Path returns a PATH that starts with the freshly built salar and its peers.
+func Path(t testing.TB) string {
+	return strings.Join([]string{salarDir(t), peersDir(), os.Getenv("PATH")}, string(os.PathListSeparator))
 }
 
 func peersDir() string {

@@ -1,0 +1,1 @@
+- targets: ["salar-1:9470", "salar-2:9470", "salar-3:9470"]

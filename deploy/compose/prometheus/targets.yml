@@ -1,0 +1,1 @@
+- targets: ["salar:9470"]
