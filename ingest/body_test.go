@@ -20,6 +20,7 @@ import (
 
 	"github.com/salar/salar/ingest"
 	"github.com/salar/salar/ingest/internal/ingesttest"
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/series/seriestest"
 )
 
@@ -28,14 +29,14 @@ func echo(receiver *ingest.Receiver) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		q := receiver.Begin(r.Context(), "echo")
 		err := q.Run(func() error {
-			body, err := q.Read(ingest.HTTPSource(w, r))
+			body, err := q.Read(intake.HTTPSource(w, r))
 			if err == nil {
 				_, err = w.Write(body)
 			}
 			return err
 		})
 		if err != nil {
-			ingest.WriteError(w, err)
+			intake.WriteError(w, err)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -20,7 +21,7 @@ type counters struct {
 	ok, bytes, samples, histograms, exemplars prometheus.Counter
 }
 
-func newMetrics(reg prometheus.Registerer, b *budget) *metrics {
+func newMetrics(reg prometheus.Registerer, pool *intake.Pool) *metrics {
 	factory := promauto.With(reg)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		opts := prometheus.CounterOpts{Name: name, Help: help}
@@ -29,11 +30,11 @@ func newMetrics(reg prometheus.Registerer, b *budget) *metrics {
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "salar_ingest_in_flight_bytes",
 		Help: "Memory held by the write requests in progress.",
-	}, func() float64 { used, _ := b.usage(); return float64(used) })
+	}, func() float64 { used, _ := pool.Usage(); return float64(used) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "salar_ingest_in_flight_limit_bytes",
 		Help: "Limit on the memory of the write requests in progress.",
-	}, func() float64 { _, limit := b.usage(); return float64(limit) })
+	}, func() float64 { _, limit := pool.Usage(); return float64(limit) })
 	return &metrics{
 		requests: counter("salar_ingest_requests_total", "Write requests, by how they ended.", "outcome"),
 		bytes:    counter("salar_ingest_received_bytes_total", "Bytes of request bodies, before decompression."),
@@ -62,7 +63,7 @@ func (m *metrics) of(protocol string) *counters {
 func (c *counters) countRequest(err error, partial bool) {
 	switch {
 	case err != nil:
-		c.requests.WithLabelValues(AsError(err).Reason).Inc()
+		c.requests.WithLabelValues(intake.AsError(err).Reason).Inc()
 	case partial:
 		c.requests.WithLabelValues("partial").Inc()
 	default:

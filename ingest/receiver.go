@@ -1,5 +1,5 @@
-// Package ingest holds what the write protocols share: reading a body within its limits, the
-// budget on memory in flight, committing to the store in bounded instalments, and metrics.
+// Package ingest holds what the write protocols share: their options and pool of memory, committing
+// to the store in bounded instalments, and metrics.
 package ingest
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -46,17 +47,14 @@ func (o Options) withDefaults() *Options {
 type Receiver struct {
 	store   *series.Store
 	options atomic.Pointer[Options]
-	budget  budget
-	buffers bufferPool
-	codecs  *codecs
+	pool    *intake.Pool
 	metrics *metrics
 }
 
 // NewReceiver returns a receiver that writes to the store. The registerer may be nil.
 func NewReceiver(store *series.Store, opts Options, reg prometheus.Registerer) *Receiver {
-	r := &Receiver{store: store, codecs: newCodecs()}
-	r.budget.patience, r.budget.grace = defaultPatience, defaultGrace
-	r.metrics = newMetrics(reg, &r.budget)
+	r := &Receiver{store: store, pool: intake.NewPool(DefaultInFlightBytes)}
+	r.metrics = newMetrics(reg, r.pool)
 	r.SetOptions(opts)
 	return r
 }
@@ -65,5 +63,5 @@ func NewReceiver(store *series.Store, opts Options, reg prometheus.Registerer) *
 func (r *Receiver) SetOptions(opts Options) {
 	filled := opts.withDefaults()
 	r.options.Store(filled)
-	r.budget.setLimit(filled.InFlightBytes)
+	r.pool.SetLimit(filled.InFlightBytes)
 }

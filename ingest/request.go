@@ -7,6 +7,9 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/storage/series"
 )
@@ -27,11 +30,12 @@ const (
 	maxExpansion    = 128
 )
 
-var errPanic = &Error{http.StatusInternalServerError, "panic", errors.New("the decoder panicked")}
+var errPanic = &intake.Error{Status: http.StatusInternalServerError, Reason: "panic", Err: errors.New("the decoder panicked")}
 
 // Request is one write in progress. A decoder reads the body, fills Batch, and calls Commit
 // whenever the request is Full and once at the end.
 type Request struct {
+	intake.Lease
 	Batch *series.Batch
 	// Options are those in force when the request began. They are shared.
 	Options *Options
@@ -39,8 +43,6 @@ type Request struct {
 	ctx      context.Context
 	receiver *Receiver
 	counters *counters
-	lease    lease
-	body     *buffer
 
 	labelBytes, otherBytes int // of the current instalment
 	expanded               int64
@@ -51,9 +53,11 @@ type Request struct {
 
 // Begin starts a request for the context's tenant. The protocol labels its metrics.
 func (r *Receiver) Begin(ctx context.Context, protocol string) *Request {
+	opts := r.options.Load()
 	return &Request{
+		Lease:    r.pool.Lease(ctx, opts.MaxBodyBytes),
 		Batch:    r.store.NewBatch(tenant.FromContext(ctx)),
-		Options:  r.options.Load(),
+		Options:  opts,
 		ctx:      ctx,
 		receiver: r,
 		counters: r.metrics.of(protocol),
@@ -63,13 +67,11 @@ func (r *Receiver) Begin(ctx context.Context, protocol string) *Request {
 // End records the outcome, where err is the failure of the request as a whole, and frees the
 // request's memory. Call it before answering, so that a slow reader holds nothing.
 func (q *Request) End(err error) {
+	q.counters.bytes.Add(float64(q.Received()))
 	q.counters.countRequest(err, q.refusal != nil)
 	q.receiver.store.Release(q.Batch)
-	if q.body != nil {
-		q.receiver.buffers.put(q.body)
-	}
-	q.Batch, q.body = nil, nil
-	q.receiver.budget.close(&q.lease)
+	q.Batch = nil
+	q.Close()
 }
 
 // Run calls write and then End, even after a panic, which would otherwise shrink the budget for good.
@@ -77,11 +79,6 @@ func (q *Request) Run(write func() error) (err error) {
 	err = errPanic
 	defer func() { q.End(err) }()
 	return write()
-}
-
-// Reserve charges memory that the caller is about to allocate to the shared budget, until End.
-func (q *Request) Reserve(bytes int) error {
-	return q.receiver.budget.acquire(q.ctx, &q.lease, int64(bytes))
 }
 
 // AddSeries starts an entry of the batch, whose labels take about the given number of bytes.
@@ -112,12 +109,12 @@ func (q *Request) Commit(d series.Describer) ([]series.Refusal, error) {
 	if err := q.Reserve(weight); err != nil {
 		return nil, err
 	}
-	defer q.receiver.budget.release(&q.lease, int64(weight))
+	defer q.Release(weight)
 
 	q.meter.Describer = d
 	result, err := q.receiver.store.Append(q.ctx, q.Batch, &q.meter)
 	if err != nil {
-		return nil, unavailable("storage", fmt.Errorf("storing the request: %w", err))
+		return nil, intake.Unavailable("storage", fmt.Errorf("storing the request: %w", err))
 	}
 	q.written.Samples += result.Written.Samples
 	q.written.Histograms += result.Written.Histograms
@@ -135,14 +132,14 @@ func (q *Request) admit() error {
 	const message = "the labels of the request's %s, written out for each, are over the limit of %s (%d times that of the body)"
 	q.expanded += int64(q.labelBytes)
 	if limit := maxExpansion * q.Options.MaxBodyBytes; q.expanded > limit {
-		return TooLarge(message, "series", sizeText(limit), maxExpansion)
+		return intake.TooLarge(message, "series", humanize.IBytes(uint64(limit)), maxExpansion)
 	}
 	if limit := maxNewExpansion * q.Options.MaxBodyBytes; q.meter.bytes > limit {
-		return TooLarge(message, "new series", sizeText(limit), maxNewExpansion)
+		return intake.TooLarge(message, "new series", humanize.IBytes(uint64(limit)), maxNewExpansion)
 	}
 	if q.Options.Admit != nil {
 		if err := q.Options.Admit(); err != nil {
-			return unavailable("not_admitted", err)
+			return intake.Unavailable("not_admitted", err)
 		}
 	}
 	return nil

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -15,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/netguard"
 )
@@ -24,7 +27,7 @@ const maxStreams = 128
 
 func (s *Server) serveGRPC() {
 	needs := grpcNeeds()
-	options := append(netguard.CallWatchers(),
+	options := append(slices.Concat(netguard.CallWatchers(), intake.ServerOptions()),
 		// Unlike an interceptor, this runs before any of a message is read.
 		grpc.InTapHandle(func(ctx context.Context, call *tap.Info) (context.Context, error) {
 			return s.admitCall(ctx, needs[call.FullMethodName], call)
@@ -54,6 +57,17 @@ func (s *Server) serveGRPC() {
 			s.failed <- fmt.Errorf("serving gRPC: %w", err)
 		}
 	}()
+}
+
+// charged returns a registrar whose services share limit bytes. Every service but OTLP's, which is
+// charged as a write, must be registered through one.
+func (s *Server) charged(limit int64, name string) intake.Registrar {
+	pool := intake.NewPool(limit)
+	s.metrics.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "salar_grpc_in_flight_bytes", Help: "Memory held by the gRPC calls in progress, apart from OTLP's.",
+		ConstLabels: prometheus.Labels{"pool": name},
+	}, func() float64 { used, _ := pool.Usage(); return float64(used) }))
+	return intake.Registrar{Server: s.grpc, Pool: pool, MaxMessage: s.ingestOptions(s.config).MaxBodyBytes, Clients: s.grpcListener}
 }
 
 func (s *Server) stopGRPC(grace context.Context) {

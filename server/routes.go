@@ -73,7 +73,7 @@ func (s *Server) routes() []route {
 
 func (s *Server) registerServices() {
 	otlp.RegisterGRPC(s.grpc, s.receiver)
-	tableserver.Register(s.grpc, s.engine, tableserver.Options{Visible: ownsRow, Now: s.opts.now})
+	tableserver.Register(s.charged(s.shares.Tables, "tables"), s.engine, tableserver.Options{Visible: ownsRow, Now: s.opts.now})
 }
 
 // grpcNeeds lists the gRPC methods that can be called; the front door refuses any other.

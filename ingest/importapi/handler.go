@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/encoding"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series"
 )
@@ -24,7 +25,7 @@ func NewHandler(receiver *ingest.Receiver) http.Handler {
 		written := b.request.Written()
 		b.request.End(err)
 		if err != nil {
-			ingest.WriteError(w, err)
+			intake.WriteError(w, err)
 			return
 		}
 		b.reply.Samples, b.reply.Histograms, b.reply.Exemplars = written.Samples, written.Histograms, written.Exemplars
@@ -54,9 +55,9 @@ type batchReader struct {
 
 func (b *batchReader) serve(w http.ResponseWriter, r *http.Request) error {
 	if r.Header.Get("Content-Type") != contentType {
-		return ingest.Unsupported("this endpoint takes %s, as `salar import` of the server's version sends it", contentType)
+		return intake.Unsupported("this endpoint takes %s, as `salar import` of the server's version sends it", contentType)
 	}
-	body, err := b.request.Read(ingest.HTTPSource(w, r))
+	body, err := b.request.Read(intake.HTTPSource(w, r))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/internal/intake"
 )
 
 // reply is New Relic's, and says what went wrong as well.
@@ -34,7 +35,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer := reply{RequestID: uuid.NewString()}
 	q := h.receiver.Begin(r.Context(), "metric_api")
 	err := q.Run(func() error {
-		body, err := q.Read(ingest.HTTPSource(w, r))
+		body, err := q.Read(intake.HTTPSource(w, r))
 		if err != nil {
 			return err
 		}
@@ -49,7 +50,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 	if err = cmp.Or(err, q.Refusal()); err != nil {
 		answer.Error = err.Error()
-		ingest.AsError(err).WriteHeader(w, "application/json")
+		intake.AsError(err).WriteHeader(w, "application/json")
 	} else {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusAccepted)

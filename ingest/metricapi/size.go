@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/internal/intake"
 )
 
 const (
@@ -40,7 +41,7 @@ func reserveTree(q *ingest.Request, body []byte) error {
 		}
 	}
 	if limit := maxTree * q.Options.MaxBodyBytes; int64(values)*valueBytes > limit {
-		return ingest.TooLarge("the request's %d JSON values, once parsed, are over the limit of %s (%d times that of the body)",
+		return intake.TooLarge("the request's %d JSON values, once parsed, are over the limit of %s (%d times that of the body)",
 			values, humanize.IBytes(uint64(limit)), maxTree)
 	}
 	return q.Reserve(len(body) + values*valueBytes)

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/internal/tenant"
 )
 
@@ -81,7 +82,7 @@ func TestGRPCRefusals(t *testing.T) {
 	s.Receiver.SetOptions(ingest.Options{Admit: func() error { return errors.New("the disk is full") }})
 	_, err = s.export(conn, r)
 	require.Equal(t, codes.Unavailable, status.Code(err))
-	require.Equal(t, ingest.RetryAfter, status.Convert(err).Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration())
+	require.Equal(t, intake.RetryAfter, status.Convert(err).Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration())
 }
 
 func TestAStalledGRPCSenderGivesWay(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/internal/intake"
 )
 
 const (
@@ -61,9 +62,9 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	q := s.receiver.Begin(r.Context(), "otlp_http")
 	response, err := s.export(q, func() ([]byte, error) {
 		if media != protobufType && media != jsonType {
-			return nil, ingest.Unsupported("unsupported Content-Type %.200q: use %s or %s", contentType, protobufType, jsonType)
+			return nil, intake.Unsupported("unsupported Content-Type %.200q: use %s or %s", contentType, protobufType, jsonType)
 		}
-		body, err := q.Read(ingest.HTTPSource(w, r))
+		body, err := q.Read(intake.HTTPSource(w, r))
 		if err != nil || media == protobufType {
 			return body, err
 		}
@@ -73,7 +74,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		media = protobufType
 	}
 	if err != nil {
-		ingest.AsError(err).WriteHeader(w, media)
+		intake.AsError(err).WriteHeader(w, media)
 	} else {
 		w.Header().Set("Content-Type", media)
 	}
@@ -84,9 +85,9 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func marshalReply(response pmetricotlp.ExportResponse, failure error, media string) (reply []byte) {
 	switch {
 	case failure != nil && media == jsonType:
-		reply, _ = protojson.Marshal(statusOf(failure).Proto())
+		reply, _ = protojson.Marshal(intake.AsError(failure).GRPCStatus().Proto())
 	case failure != nil:
-		reply, _ = proto.Marshal(statusOf(failure).Proto())
+		reply, _ = proto.Marshal(intake.AsError(failure).GRPCStatus().Proto())
 	case response.PartialSuccess().ErrorMessage() == "" && media == jsonType:
 		reply = []byte("{}")
 	case media == jsonType:

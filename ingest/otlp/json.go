@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/internal/intake"
 )
 
 // maxJSONDepth counts messages. It leaves room for an attribute that is past its own limit.
@@ -47,7 +48,7 @@ func fromJSON(q *ingest.Request, schema jsonSchema, body []byte) ([]byte, error)
 			return t.out, nil
 		}
 	}
-	if failure, ok := errors.AsType[*ingest.Error](t.err); ok {
+	if failure, ok := errors.AsType[*intake.Error](t.err); ok {
 		return nil, failure
 	}
 	return nil, fmt.Errorf("malformed OTLP JSON: %.500s", cmp.Or(t.err, t.in.Error, errors.New("text follows the request")).Error())

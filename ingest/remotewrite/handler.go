@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -48,21 +49,21 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if err != nil {
 			return err
 		}
-		return write(q, ingest.HTTPSource(w, r), decoders)
+		return write(q, intake.HTTPSource(w, r), decoders)
 	})
 	if message == messageV2 {
 		setWritten(w.Header(), q.Written())
 	}
 	if err = cmp.Or(err, q.Refusal()); err != nil {
-		ingest.WriteError(w, err)
+		intake.WriteError(w, err)
 		return
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func write(q *ingest.Request, src ingest.Source, decoders *sync.Pool) error {
+func write(q *ingest.Request, src intake.Source, decoders *sync.Pool) error {
 	if src.Encoding = cmp.Or(src.Encoding, "snappy"); src.Encoding != "snappy" && src.Encoding != "zstd" {
-		return ingest.Unsupported("unsupported Content-Encoding %.100q: use snappy or zstd", src.Encoding)
+		return intake.Unsupported("unsupported Content-Encoding %.100q: use snappy or zstd", src.Encoding)
 	}
 	body, err := q.Read(src)
 	if err != nil {
@@ -81,7 +82,7 @@ func messageType(contentType string) (string, error) {
 	media, params, err := mime.ParseMediaType(contentType)
 	message := cmp.Or(params["proto"], messageV1)
 	if err != nil || media != mediaType || message != messageV1 && message != messageV2 {
-		return "", ingest.Unsupported("unsupported Content-Type %.200q: use %s with proto=%s or proto=%s",
+		return "", intake.Unsupported("unsupported Content-Type %.200q: use %s with proto=%s or proto=%s",
 			contentType, mediaType, messageV1, messageV2)
 	}
 	return message, nil

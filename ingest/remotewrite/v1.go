@@ -5,6 +5,7 @@ import (
 
 	"github.com/salar/salar/ingest"
 	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -45,7 +46,7 @@ func (d *decoderV1) decode(q *ingest.Request, body []byte) error {
 
 // wrongVersion keeps a request from passing as an empty one of the other version.
 func wrongVersion(version, message string) error {
-	return ingest.Unsupported("the body is remote-write %s: send it with Content-Type %s;proto=%s", version, mediaType, message)
+	return intake.Unsupported("the body is remote-write %s: send it with Content-Type %s;proto=%s", version, mediaType, message)
 }
 
 func (d *decoderV1) addSeries(message []byte) {

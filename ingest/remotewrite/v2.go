@@ -15,6 +15,7 @@ import (
 	"github.com/salar/salar/ingest"
 	"github.com/salar/salar/ingest/internal/translate"
 	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -113,7 +114,7 @@ func (d *decoderV2) readSymbols(body []byte) error {
 
 func (d *decoderV2) chargeSymbols() error {
 	if limit := d.Options.MaxBodyBytes / bytesPerSymbol; int64(len(d.symbols)) >= limit {
-		return ingest.TooLarge("the request has more than the limit of %d symbols", len(d.symbols))
+		return intake.TooLarge("the request has more than the limit of %d symbols", len(d.symbols))
 	}
 	// Growing a slice leaves the old one behind for a while.
 	return d.Reserve(2 * symbolsPerCharge * int(unsafe.Sizeof(symbol{})))

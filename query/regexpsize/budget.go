@@ -1,14 +1,13 @@
-// Package regexpsize bounds the regular expressions of a request before they are compiled. A limit
-// on their text is not enough, since a few bytes such as \d{1000} compile to 40 KB.
+// Package regexpsize bounds the regular expressions of a request before they are compiled.
 package regexpsize
 
 import (
-	"regexp/syntax"
 	"strings"
 
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/util/strutil"
 
+	"github.com/salar/salar/internal/regexpcost"
 	"github.com/salar/salar/query/scan"
 )
 
@@ -35,29 +34,14 @@ func (b *Budget) Charge(pattern string) error {
 	b.spent += unicodeClassSize * (strings.Count(pattern, `\p`) + strings.Count(pattern, `\P`))
 	size := len(pattern) + patternOverhead
 	if b.spent+size <= maxSize && strings.Contains(pattern, "{") {
-		if tree, err := syntax.Parse(pattern, syntax.Perl); err == nil {
-			size = max(size, expandedSize(tree))
+		if expanded, err := regexpcost.Expanded(pattern); err == nil {
+			size = max(size, expanded)
 		}
 	}
 	if b.spent += size; b.spent > maxSize {
 		return &scan.LimitError{Limit: Limit, Max: maxText}
 	}
 	return nil
-}
-
-// expandedSize cannot overflow, as the parser refuses repeats that nest to over a thousand copies.
-func expandedSize(tree *syntax.Regexp) int {
-	size := 1
-	if tree.Op == syntax.OpLiteral {
-		size = len(tree.Rune)
-	}
-	for _, sub := range tree.Sub {
-		size += expandedSize(sub)
-	}
-	if tree.Op == syntax.OpRepeat {
-		return max(size-1, 1) * max(tree.Min, tree.Max, 1)
-	}
-	return size
 }
 
 // ChargeQuery charges the pattern of each matcher in a PromQL query or selector.

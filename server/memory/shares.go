@@ -8,11 +8,11 @@ const (
 )
 
 // Shares divide a memory limit. Store, Engine and Queries are each the limit that their package
-// is told of, and takes its own fractions from. All at their fullest come to seven eighths of
+// is told of, and takes its own fractions from. All at their fullest come to nine tenths of
 // what the reserve leaves; docs/operations.md lists them.
 type Shares struct {
-	Store, Engine, Queries int64
-	Ingest, ResultCache    int64
+	Store, Engine, Queries      int64
+	Ingest, Tables, ResultCache int64
 }
 
 // Divide returns the shares of a limit.
@@ -23,6 +23,7 @@ func Divide(limit int64) Shares {
 		Engine:      usable / 2,
 		Queries:     usable / 4 * 3,
 		Ingest:      usable / 16,
+		Tables:      usable / 32,
 		ResultCache: min(usable/32, maxResultCache),
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
 )
 
 // watchdog cancels a gRPC call when it fires. It runs only while the server waits for the client.
@@ -39,6 +40,22 @@ func CallWatchers() []grpc.ServerOption {
 			dog.Stop()
 			return next(service, watchedStream{stream, dog})
 		}),
+	}
+}
+
+// Watch times a wait for the client that happens outside RecvMsg and SendMsg, until stop is called.
+func (*Listener) Watch(call context.Context) (stop func()) {
+	dog := call.Value(watchdogKey{}).(watchdog)
+	dog.Reset(dog.timeout)
+	return func() { dog.Stop() }
+}
+
+// HangUp closes the connection that a gRPC call came on.
+func (l *Listener) HangUp(call context.Context) {
+	if client, ok := peer.FromContext(call); ok {
+		if c, open := l.conns.Load(client.Addr); open {
+			_ = c.(*conn).Close() // It may have closed meanwhile.
+		}
 	}
 }
 

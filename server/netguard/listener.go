@@ -20,6 +20,8 @@ type Listener struct {
 	timeout time.Duration
 
 	open, dropped atomic.Int64
+	// conns maps the very value that a connection gives as its remote address to the connection.
+	conns sync.Map
 }
 
 // NewListener guards a listener. An eighth more than limit are accepted as Surplus, so that
@@ -46,7 +48,9 @@ func (l *Listener) Accept() (net.Conn, error) {
 		}
 		if l.open.Load() <= l.limit+l.limit/8 {
 			l.open.Add(1)
-			return &conn{Conn: inner, listener: l}, nil
+			c := &conn{Conn: inner, listener: l}
+			l.conns.Store(c.RemoteAddr(), c)
+			return c, nil
 		}
 		l.dropped.Add(1)
 		_ = inner.Close()
@@ -90,6 +94,9 @@ func (c *conn) CloseWrite() error {
 }
 
 func (c *conn) Close() error {
-	c.closed.Do(func() { c.listener.open.Add(-1) })
+	c.closed.Do(func() {
+		c.listener.open.Add(-1)
+		c.listener.conns.Delete(c.RemoteAddr())
+	})
 	return c.Conn.Close()
 }

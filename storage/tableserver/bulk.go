@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/table"
 )
 
@@ -49,14 +49,17 @@ type bulkRequest struct {
 	mutations []table.Mutation
 	family    string
 	malformed bool
+	// lease has paid for a size of paid, unless it failed with unpaid.
+	lease  *intake.Lease
+	paid   int
+	unpaid error
 }
 
 func (r *bulkRequest) GetTableName() string          { return r.table }
 func (r *bulkRequest) GetAuthorizedViewName() string { return r.view }
 
 func (s *dataServer) mutateRows(stream grpc.ServerStream) error {
-	// To an empty message every field is unknown, and is kept as it came.
-	var message emptypb.Empty
+	var message intake.Encoded
 	if err := stream.RecvMsg(&message); err != nil {
 		return err
 	}
@@ -65,21 +68,24 @@ func (s *dataServer) mutateRows(stream grpc.ServerStream) error {
 		req = &bulkRequest{}
 	}
 	defer s.bulks.Put(req)
-	if err := req.decode(message.ProtoReflect().GetUnknown(), s.now()); err != nil {
+	if err := req.decode(intake.FromContext(stream.Context()), message, s.now()); err != nil {
 		return err
 	}
 	t, err := s.openTarget(stream.Context(), req, true)
 	if err != nil {
 		return err
 	}
-	schema, valid := t.Schema(), req.rows[:0]
+	schema, valid, size := t.Schema(), req.rows[:0], 0
 	for i, row := range req.rows {
 		if req.faults[i] == nil {
 			req.faults[i] = schema.ValidateRow(row.Key, row.Mutations)
 		}
 		if req.faults[i] == nil {
-			valid = append(valid, row)
+			valid, size = append(valid, row), size+writeBytes(row.Key, row.Mutations)
 		}
+	}
+	if err := reserveWrite(stream.Context(), size, 1); err != nil {
+		return err
 	}
 	if err := t.Apply(stream.Context(), valid); err != nil {
 		return err
@@ -97,7 +103,7 @@ func sendResults(stream grpc.ServerStream, faults []error) error {
 		}
 		entry = appendBytes(appendVarint(entry[:0], resultIndex, uint64(i)), resultStatus, result)
 		if response = appendBytes(response, responseEntries, entry); len(response) >= responseBytes || i == len(faults)-1 {
-			if err := sendEncoded(stream, response); err != nil {
+			if err := stream.SendMsg(intake.Encoded(response)); err != nil {
 				return err
 			}
 			response = response[:0]
@@ -146,9 +152,9 @@ func (r *bulkRequest) next(message *[]byte, f *field) bool {
 	return true
 }
 
-func (r *bulkRequest) decode(message []byte, now int64) error {
-	*r = bulkRequest{now: now, rows: r.rows[:0], faults: r.faults[:0], mutations: r.mutations[:0]}
-	for f := (field{}); r.size() <= maxMutations && r.next(&message, &f); {
+func (r *bulkRequest) decode(lease *intake.Lease, message []byte, now int64) error {
+	*r = bulkRequest{lease: lease, now: now, rows: r.rows[:0], faults: r.faults[:0], mutations: r.mutations[:0]}
+	for f := (field{}); r.hasRoom() && r.next(&message, &f); {
 		switch f.tag {
 		case bulkTable<<typeBits | bytesType:
 			r.table = string(f.bytes)
@@ -161,17 +167,26 @@ func (r *bulkRequest) decode(message []byte, now int64) error {
 	if r.malformed {
 		return table.Invalidf("the request is not a MutateRowsRequest")
 	}
-	return cmp.Or(checkMutationCount(r.size()), checkMutationCount(len(r.mutations)))
+	return cmp.Or(r.unpaid, checkMutationCount(r.size()), checkMutationCount(len(r.mutations)))
 }
 
 // size counts an entry without mutations as one, so that the limit bounds memory.
 func (r *bulkRequest) size() int { return max(len(r.rows), len(r.mutations)) }
 
+// hasRoom reports whether another entry or mutation may be decoded.
+func (r *bulkRequest) hasRoom() bool {
+	const instalment = 1024
+	if r.size() > r.paid && r.unpaid == nil {
+		r.paid, r.unpaid = r.paid+instalment, r.lease.Reserve(instalment*mutationWeight)
+	}
+	return r.unpaid == nil && r.size() <= maxMutations
+}
+
 func (r *bulkRequest) decodeEntry(message []byte) {
 	var row table.RowMutation
 	var fault error
 	first, hasToken := len(r.mutations), false
-	for f := (field{}); r.size() <= maxMutations && r.next(&message, &f); {
+	for f := (field{}); r.hasRoom() && r.next(&message, &f); {
 		switch f.tag {
 		case entryRowKey<<typeBits | bytesType:
 			row.Key = f.bytes

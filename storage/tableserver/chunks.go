@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/table"
 )
 
@@ -22,6 +22,8 @@ const (
 	// wholeRowBytes replaces splitRowBytes for Google's Go client, which fails on a row that spans
 	// responses, and accepts 256 MiB. Pointed at an emulator it does neither, nor says who it is.
 	wholeRowBytes = 256<<20 - 2*responseBytes
+	// pooledBytes is the most room that is kept for the next call.
+	pooledBytes = 4 * responseBytes
 )
 
 // The field numbers of ReadRowsResponse, its CellChunk, and the wrappers of names.
@@ -39,14 +41,6 @@ const (
 	chunkCommit    = 9
 )
 
-// sendEncoded sends a message that is already in wire format, whatever codec the server uses:
-// a message's unknown fields are written as they are.
-func sendEncoded(stream grpc.ServerStream, encoded []byte) error {
-	var message emptypb.Empty
-	message.ProtoReflect().SetUnknown(encoded)
-	return stream.SendMsg(&message)
-}
-
 // chunkWriter encodes cells straight into ReadRows responses, with no allocation for each cell.
 type chunkWriter struct {
 	stream   grpc.ServerStream
@@ -59,6 +53,9 @@ type chunkWriter struct {
 	row, qualifier []byte
 	family         string
 	sent           table.Count
+	// lease has paid for room bytes of response, and for a cell of largest bytes in the engine.
+	lease         *intake.Lease
+	room, largest int
 }
 
 func newChunkWriter(stream grpc.ServerStream, pool *sync.Pool) *chunkWriter {
@@ -67,7 +64,7 @@ func newChunkWriter(stream grpc.ServerStream, pool *sync.Pool) *chunkWriter {
 		w = &chunkWriter{}
 	}
 	*w = chunkWriter{stream: stream, pool: pool, response: w.response[:0], chunk: w.chunk[:0], row: w.row[:0], qualifier: w.qualifier[:0]}
-	w.splitAt = splitRowBytes
+	w.lease, w.splitAt = intake.FromContext(stream.Context()), splitRowBytes
 	if client := metadata.ValueFromIncomingContext(stream.Context(), "x-goog-api-client"); len(client) > 0 && strings.HasPrefix(client[0], "gl-go/") {
 		w.splitAt = wholeRowBytes
 	}
@@ -75,7 +72,7 @@ func newChunkWriter(stream grpc.ServerStream, pool *sync.Pool) *chunkWriter {
 }
 
 func (w *chunkWriter) release() {
-	if w.stream = nil; cap(w.response) <= splitRowBytes {
+	if w.stream, w.lease = nil, nil; cap(w.response) <= pooledBytes {
 		w.pool.Put(w)
 	}
 }
@@ -102,6 +99,12 @@ func (w *chunkWriter) add(row []byte, cell *table.Cell) error {
 		w.chunk = appendBytes(w.chunk, chunkLabel, cell.Label)
 	}
 	rest := cell.Value
+	if len(rest) > max(w.largest, responseBytes) {
+		if err := w.lease.Reserve(len(rest) - w.largest); err != nil {
+			return err
+		}
+		w.largest = len(rest)
+	}
 	for ; len(rest) > responseBytes; rest = rest[responseBytes:] {
 		w.chunk = appendVarint(appendBytes(w.chunk, chunkValue, rest[:responseBytes]), chunkValueSize, uint64(len(cell.Value)))
 		if err := w.endChunk(false); err != nil {
@@ -119,10 +122,29 @@ func (w *chunkWriter) endChunk(endsRow bool) error {
 	if endsRow {
 		w.chunk = appendVarint(w.chunk, chunkCommit, 1)
 	}
+	const framing = 8
+	if need := len(w.response) + len(w.chunk) + framing; need > w.room {
+		if err := w.grow(need); err != nil {
+			return err
+		}
+	}
 	w.response, w.chunk = appendBytes(w.response, responseChunks, w.chunk), w.chunk[:0]
 	if endsRow && len(w.response) >= responseBytes || len(w.response) >= w.splitAt {
 		return w.send()
 	}
+	return nil
+}
+
+func (w *chunkWriter) grow(need int) error {
+	room := max(need+need/2, cap(w.response))
+	if err := w.lease.Reserve(room); err != nil {
+		return err
+	}
+	if room > cap(w.response) {
+		w.response = append(make([]byte, 0, room), w.response...)
+	}
+	w.lease.Release(w.room)
+	w.room = room
 	return nil
 }
 
@@ -134,7 +156,7 @@ func (w *chunkWriter) finish() error {
 }
 
 func (w *chunkWriter) send() error {
-	err := sendEncoded(w.stream, w.response)
+	err := w.stream.SendMsg(intake.Encoded(w.response))
 	w.response = w.response[:0]
 	return err
 }

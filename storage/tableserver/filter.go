@@ -2,18 +2,20 @@ package tableserver
 
 import (
 	"bytes"
+	"context"
 	"strings"
 
 	btpb "cloud.google.com/go/bigtable/apiv2/bigtablepb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/storage/table"
 )
 
 const maxLabelBytes = 15
 
 // toFilter converts a request's filter; it returns nil if there is none.
-func toFilter(f *btpb.RowFilter) (table.Filter, error) {
+func toFilter(ctx context.Context, f *btpb.RowFilter) (table.Filter, error) {
 	if f.GetFilter() == nil {
 		return nil, nil
 	}
@@ -22,7 +24,11 @@ func toFilter(f *btpb.RowFilter) (table.Filter, error) {
 	}
 	var c filterConverter
 	node := c.convert(f, 0)
-	return node.filter, c.err
+	c.require(c.patterns <= maxPatternSize, "a filter's patterns, with repeats written out, are past the limit of %d characters", maxPatternSize)
+	if c.err != nil {
+		return nil, c.err
+	}
+	return node.filter, intake.FromContext(ctx).Reserve(c.patterns * patternWeight)
 }
 
 // filterConverter keeps the first fault that it finds.
@@ -30,6 +36,13 @@ type filterConverter struct {
 	err error
 	// conditions is the number of conditions around the filter being converted.
 	conditions int
+	// patterns is the size of the patterns so far.
+	patterns int
+}
+
+func (c *filterConverter) pattern(text []byte) []byte {
+	c.patterns += patternSize(text)
+	return text
 }
 
 type filterNode struct {
@@ -147,13 +160,13 @@ func (c *filterConverter) test(f *btpb.RowFilter) table.Filter {
 	switch kind := f.GetFilter().(type) {
 	case *btpb.RowFilter_RowKeyRegexFilter:
 		c.require(len(kind.RowKeyRegexFilter) > 0, "row_key_regex_filter must not be empty")
-		return table.KeyPattern(kind.RowKeyRegexFilter)
+		return table.KeyPattern(c.pattern(kind.RowKeyRegexFilter))
 	case *btpb.RowFilter_FamilyNameRegexFilter:
-		return table.FamilyPattern(kind.FamilyNameRegexFilter)
+		return table.FamilyPattern(c.pattern([]byte(kind.FamilyNameRegexFilter)))
 	case *btpb.RowFilter_ColumnQualifierRegexFilter:
-		return table.QualifierPattern(kind.ColumnQualifierRegexFilter)
+		return table.QualifierPattern(c.pattern(kind.ColumnQualifierRegexFilter))
 	case *btpb.RowFilter_ValueRegexFilter:
-		return table.ValuePattern(kind.ValueRegexFilter)
+		return table.ValuePattern(c.pattern(kind.ValueRegexFilter))
 	case *btpb.RowFilter_ValueBitmaskFilter:
 		return table.ValueMask(kind.ValueBitmaskFilter.GetMask())
 	case *btpb.RowFilter_TimestampRangeFilter:

@@ -125,6 +125,9 @@ func (s *dataServer) mutateRow(ctx context.Context, req *btpb.MutateRowRequest) 
 	if err := checkIdempotency(req.GetIdempotency() != nil, mutations); err != nil {
 		return err
 	}
+	if err := reserveWrite(ctx, writeBytes(req.GetRowKey(), mutations), 1); err != nil {
+		return err
+	}
 	return t.Apply(ctx, []table.RowMutation{{Key: req.GetRowKey(), Mutations: mutations}})
 }
 
@@ -141,10 +144,13 @@ func (s *dataServer) checkAndMutate(ctx context.Context, req *btpb.CheckAndMutat
 	if err := checkMutationCount(max(len(req.GetTrueMutations()), len(req.GetFalseMutations()))); err != nil {
 		return false, err
 	}
-	predicate, filterErr := toFilter(req.GetPredicateFilter())
+	predicate, filterErr := toFilter(ctx, req.GetPredicateFilter())
 	ifTrue, trueErr := toMutations(req.GetTrueMutations(), s.now())
 	ifFalse, falseErr := toMutations(req.GetFalseMutations(), s.now())
 	if err := cmp.Or(filterErr, trueErr, falseErr); err != nil {
+		return false, err
+	}
+	if err := reserveWrite(ctx, max(writeBytes(req.GetRowKey(), ifTrue), writeBytes(req.GetRowKey(), ifFalse)), 1); err != nil {
 		return false, err
 	}
 	return t.CheckAndMutate(ctx, req.GetRowKey(), predicate, ifTrue, ifFalse)
@@ -183,6 +189,9 @@ func (s *dataServer) readModifyWrite(ctx context.Context, req *btpb.ReadModifyWr
 			Family: rule.GetFamilyName(), Qualifier: rule.GetColumnQualifier(),
 			Append: rule.GetAppendValue(), Increment: rule.GetIncrementAmount(),
 		}
+	}
+	if err := reserveModifications(ctx, t, req.GetRowKey(), rules); err != nil {
+		return nil, err
 	}
 	return t.ReadModifyWrite(ctx, req.GetRowKey(), rules)
 }

@@ -33,7 +33,7 @@ func (s *dataServer) readRows(req *btpb.ReadRowsRequest, stream btpb.Bigtable_Re
 	if err != nil {
 		return err
 	}
-	scan, err := toScan(req)
+	scan, err := toScan(stream.Context(), req)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *dataServer) readRows(req *btpb.ReadRowsRequest, stream btpb.Bigtable_Re
 	return stream.Send(&btpb.ReadRowsResponse{RequestStats: requestStats(*seen, w.sent, time.Since(began))})
 }
 
-func toScan(req *btpb.ReadRowsRequest) (scan table.Scan, err error) {
+func toScan(ctx context.Context, req *btpb.ReadRowsRequest) (scan table.Scan, err error) {
 	scan.Reverse, scan.Limit = req.GetReversed(), req.GetRowsLimit()
 	if scan.Limit < 0 {
 		return scan, table.Invalidf("rows_limit must not be negative")
@@ -65,7 +65,7 @@ func toScan(req *btpb.ReadRowsRequest) (scan table.Scan, err error) {
 	if scan.Ranges, err = toRanges(req.GetRows()); err != nil {
 		return scan, err
 	}
-	scan.Filter, err = toFilter(req.GetFilter())
+	scan.Filter, err = toFilter(ctx, req.GetFilter())
 	return scan, err
 }
 

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/storage/table"
 	"github.com/salar/salar/storage/table/tabletest"
@@ -56,18 +57,25 @@ func withTenant(ctx context.Context) context.Context {
 	return ctx
 }
 
+// patientClients never gives up on a client.
+type patientClients struct{}
+
+func (patientClients) Watch(context.Context) func() { return func() {} }
+func (patientClients) HangUp(context.Context)       {}
+
+func registrar(server *grpc.Server) intake.Registrar {
+	return intake.Registrar{Server: server, Pool: intake.NewPool(64 << 20), MaxMessage: 64 << 20, Clients: patientClients{}}
+}
+
 func serve(t testing.TB) *fixture {
 	now := func() time.Time { return time.UnixMilli(serverMillis).Add(time.Microsecond) }
 	engine, err := tablet.Open("store", tablet.Options{FS: vfs.NewMem(), Now: now, Manual: true})
 	require.NoError(t, err)
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(64<<20),
-		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			return next(withTenant(ctx), req)
-		}),
+	server := grpc.NewServer(
 		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 			return next(server, tenantStream{stream})
 		}))
-	tableserver.Register(server, engine, tableserver.Options{Now: now, Visible: func(tenant, _ string, row []byte) bool {
+	tableserver.Register(registrar(server), engine, tableserver.Options{Now: now, Visible: func(tenant, _ string, row []byte) bool {
 		return bytes.HasPrefix(row, []byte(tenant+"/"))
 	}})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

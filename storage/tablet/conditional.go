@@ -71,7 +71,10 @@ func (t *Table) ReadModifyWrite(ctx context.Context, key []byte, rules []table.M
 				sets = append(sets, next)
 			}
 			set := &sets[len(sets)-1]
-			if set.Value, err = rule.Next(set.Value); err != nil {
+			if rule.Append != nil {
+				// The value is our own copy, and Next would copy it again for each rule.
+				set.Value = append(set.Value, rule.Append...)
+			} else if set.Value, err = rule.Next(set.Value); err != nil {
 				return nil, err
 			}
 			if set.Value == nil {

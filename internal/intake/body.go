@@ -1,4 +1,4 @@
-package ingest
+package intake
 
 import (
 	"errors"
@@ -38,52 +38,52 @@ func HTTPSource(w http.ResponseWriter, r *http.Request) Source {
 	}
 }
 
-// Read returns the whole body, decompressed. It is valid until End, and may be read only once.
-func (q *Request) Read(src Source) ([]byte, error) {
+// Read returns the whole body, decompressed. It is valid until Close, and may be read only once.
+func (l *Lease) Read(src Source) ([]byte, error) {
 	decompress, err := decompressorFor(src.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	if q.body, err = q.upload(src); err != nil {
+	if l.body, err = l.upload(src); err != nil {
 		return nil, err
 	}
-	q.counters.bytes.Add(float64(len(q.body.bytes)))
+	l.received = len(l.body.bytes)
 	if decompress == nil {
-		return q.body.bytes, nil
+		return l.body.bytes, nil
 	}
-	plain, err := decompress(q, q.body.bytes)
+	plain, err := decompress(l, l.body.bytes)
 	if err != nil {
 		return nil, fmt.Errorf("decompressing %s: %w", src.Encoding, err)
 	}
-	q.free(q.body)
-	q.body = plain
+	l.free(l.body)
+	l.body = plain
 	return plain.bytes, nil
 }
 
-func (q *Request) upload(src Source) (*buffer, error) {
-	if err := q.CheckSize(src.Length); err != nil {
+func (l *Lease) upload(src Source) (*buffer, error) {
+	if err := l.CheckSize(src.Length); err != nil {
 		return nil, err
 	}
-	expected := q.Options.MaxBodyBytes
+	expected := l.maxBody
 	if src.Length >= 0 {
 		expected = src.Length
 	}
-	q.receiver.budget.beginUpload(&q.lease, src.Abort)
-	body, err := q.readAll(src, min(expected, firstRead-1), expected)
-	if q.receiver.budget.endUpload(&q.lease) {
-		return nil, unavailable("slow_sender", ErrSlowSender)
+	l.pool.budget.beginTransfer(&l.share, src.Abort)
+	body, err := l.readAll(src, min(expected, firstRead-1), expected)
+	if l.pool.budget.endTransfer(&l.share) {
+		return nil, errSlowSender()
 	}
 	if _, known := errors.AsType[*Error](err); err != nil && !known {
 		// The data may be good, so the sender must not be told to drop it.
-		return nil, unavailable("interrupted", fmt.Errorf("reading the request body: %w", err))
+		return nil, Unavailable("interrupted", fmt.Errorf("reading the request body: %w", err))
 	}
 	return body, err
 }
 
 // readAll reads to the end, into a buffer that starts with room for size bytes and grows up to most.
-func (q *Request) readAll(r io.Reader, size, most int64) (*buffer, error) {
+func (l *Lease) readAll(r io.Reader, size, most int64) (*buffer, error) {
 	// The spare byte gives the reader room to report its end.
-	b, err := q.allocate(size + 1)
+	b, err := l.allocate(size + 1)
 	for err == nil {
 		var n int
 		n, err = r.Read(b.bytes[len(b.bytes):cap(b.bytes)])
@@ -91,42 +91,47 @@ func (q *Request) readAll(r io.Reader, size, most int64) (*buffer, error) {
 		filled := int64(len(b.bytes))
 		switch {
 		case filled > most:
-			return nil, bodyTooLarge(q.Options.MaxBodyBytes)
+			return nil, bodyTooLarge(l.maxBody)
 		case errors.Is(err, io.EOF):
 			return b, nil
 		case err == nil && len(b.bytes) == cap(b.bytes):
-			b, err = q.grow(b, min(filled*growth, most+1))
+			b, err = l.grow(b, min(filled*growth, most+1))
 		}
 	}
 	return nil, err
 }
 
 // CheckSize applies the limit on the body to any form that the body takes.
-func (q *Request) CheckSize(size int64) error {
-	if size > q.Options.MaxBodyBytes {
-		return bodyTooLarge(q.Options.MaxBodyBytes)
+func (l *Lease) CheckSize(size int64) error {
+	if size > l.maxBody {
+		return bodyTooLarge(l.maxBody)
 	}
 	return nil
 }
 
-func (q *Request) allocate(size int64) (*buffer, error) {
-	if err := q.Reserve(capacityFor(int(size))); err != nil {
+func (l *Lease) allocate(size int64) (*buffer, error) {
+	if err := l.Reserve(capacityFor(int(size))); err != nil {
 		return nil, err
 	}
-	return q.receiver.buffers.get(int(size)), nil
+	return l.pool.buffers.get(int(size)), nil
 }
 
-func (q *Request) grow(b *buffer, size int64) (*buffer, error) {
-	larger, err := q.allocate(size)
+func (l *Lease) grow(b *buffer, size int64) (*buffer, error) {
+	larger, err := l.allocate(size)
 	if err != nil {
 		return nil, err
 	}
 	larger.bytes = append(larger.bytes, b.bytes...)
-	q.free(b)
+	l.free(b)
 	return larger, nil
 }
 
-func (q *Request) free(b *buffer) {
-	q.receiver.budget.release(&q.lease, int64(cap(b.bytes)))
-	q.receiver.buffers.put(b)
+func (l *Lease) free(b *buffer) {
+	l.pool.budget.release(&l.share, int64(cap(b.bytes)))
+	l.pool.buffers.put(b)
+}
+
+func (l *Lease) freeBody() {
+	l.free(l.body)
+	l.body = nil
 }

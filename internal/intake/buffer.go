@@ -1,4 +1,4 @@
-package ingest
+package intake
 
 import (
 	"math/bits"

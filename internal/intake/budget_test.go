@@ -1,4 +1,4 @@
-package ingest
+package intake
 
 import (
 	"net/http"
@@ -17,7 +17,7 @@ func newBudget(limit int64) *budget {
 func TestBudgetRefusesOnceItsPatienceEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(1024)
-		var first, second lease
+		var first, second share
 		require.NoError(t, b.acquire(t.Context(), &first, 1000))
 		err := b.acquire(t.Context(), &second, 100)
 		require.ErrorContains(t, err, "limit of 1.0 KiB")
@@ -32,7 +32,7 @@ func TestRequestsThatEachHoldAPartAllFinish(t *testing.T) {
 		var wg sync.WaitGroup
 		for range 20 {
 			wg.Go(func() {
-				var l lease
+				var l share
 				defer b.close(&l)
 				for range steps {
 					require.NoError(t, b.acquire(t.Context(), &l, step))
@@ -51,17 +51,17 @@ func TestRequestsThatEachHoldAPartAllFinish(t *testing.T) {
 func TestOnlyAsManySlowUploadsAreEvictedAsNeeded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(100)
-		var stalled [4]lease
+		var stalled [4]share
 		var evicted []int
 		for i := range stalled {
-			b.beginUpload(&stalled[i], func() {
+			b.beginTransfer(&stalled[i], func() {
 				evicted = append(evicted, i)
 				go b.close(&stalled[i])
 			})
 			require.NoError(t, b.acquire(t.Context(), &stalled[i], 25))
 		}
 		start := time.Now()
-		require.NoError(t, b.acquire(t.Context(), new(lease), 40))
+		require.NoError(t, b.acquire(t.Context(), new(share), 40))
 		require.Equal(t, []int{0, 1}, evicted)
 		require.GreaterOrEqual(t, time.Since(start), defaultGrace)
 	})
@@ -70,7 +70,7 @@ func TestOnlyAsManySlowUploadsAreEvictedAsNeeded(t *testing.T) {
 func TestNewcomersDoNotOvertakeAWaitingRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(100)
-		var busy, large, small lease
+		var busy, large, small share
 		require.NoError(t, b.acquire(t.Context(), &busy, 60))
 		forLarge, forSmall := b.ask(&large, 50), b.ask(&small, 10)
 		require.NotNil(t, forSmall, "it would fit")
@@ -83,14 +83,40 @@ func TestNewcomersDoNotOvertakeAWaitingRequest(t *testing.T) {
 func TestWaitingForMemoryDoesNotMakeASenderSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(100)
-		var busy, patient, late lease
+		var busy, patient, late share
 		require.NoError(t, b.acquire(t.Context(), &busy, 100))
-		b.beginUpload(&patient, func() {})
+		b.beginTransfer(&patient, func() {})
 		b.ask(&patient, 80)
 		b.ask(&late, 80)
 		time.Sleep(2 * defaultGrace)
 		b.close(&busy)
 		require.EqualValues(t, 80, patient.held)
-		require.False(t, b.endUpload(&patient))
+		require.False(t, b.endTransfer(&patient))
+	})
+}
+
+func TestALongStreamLetsALargeRequestOverdraw(t *testing.T) {
+	b := newBudget(100)
+	var stream, large, later share
+	require.Nil(t, b.ask(&stream, 10))
+	granted := b.ask(&large, 500)
+	require.NotNil(t, granted)
+	b.renew(&stream)
+	<-granted
+	b.close(&stream)
+	require.NotNil(t, b.ask(&later, 500))
+	b.renew(&large)
+	require.EqualValues(t, 500, b.used, "one overdraft at a time")
+}
+
+func TestACrowdIsRefusedWithoutWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(100)
+		for range 1 + minWaiters {
+			b.ask(new(share), 100)
+		}
+		start := time.Now()
+		require.Error(t, b.acquire(t.Context(), new(share), 1))
+		require.Zero(t, time.Since(start))
 	})
 }

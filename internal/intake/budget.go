@@ -1,9 +1,8 @@
-package ingest
+package intake
 
 import (
 	"container/list"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -14,29 +13,28 @@ import (
 const (
 	defaultPatience = 5 * time.Second
 	defaultGrace    = 2 * time.Second
+	// minWaiters is how many requests may wait for a budget, however small.
+	minWaiters = 256
 )
-
-// ErrSlowSender is why an upload was interrupted.
-var ErrSlowSender = errors.New("the request body came too slowly while other writes waited for memory")
 
 // budget bounds the memory of the requests in progress. A request pays as its bytes arrive, never
 // for what it announces. Three rules keep the queue moving. Memory goes to the oldest request that
 // waits, so newcomers cannot keep those half done from finishing. The oldest request of all may
-// overdraw, so requests that each hold a part cannot deadlock. And while one waits, the senders
-// that have been uploading for longer than the grace period are evicted.
+// overdraw, so requests that each hold a part cannot deadlock. And while one waits, the clients
+// that have been sending a body or taking a reply for longer than the grace period are evicted.
 type budget struct {
 	// patience is how long a request waits for memory.
 	patience, grace time.Duration
 
 	mu          sync.Mutex
 	limit, used int64
-	leases      list.List // of *lease, oldest first
-	waiters     []*lease  // oldest first
+	shares      list.List // of *share, oldest first
+	waiters     []*share  // oldest first
 	issued      uint64
 }
 
-// lease is one request's share. The budget's lock guards its fields.
-type lease struct {
+// share is what one request holds. The budget's lock guards its fields.
+type share struct {
 	place  *list.Element
 	number uint64
 	held   int64
@@ -46,7 +44,7 @@ type lease struct {
 	wanted  int64
 	asked   time.Time
 
-	// abort interrupts the request's upload, and is nil outside it. The upload began at since, which
+	// abort interrupts the request's transfer, and is nil outside one. That began at since, which
 	// moves on by the time that the request is kept waiting.
 	abort   func()
 	since   time.Time
@@ -66,11 +64,14 @@ func (b *budget) usage() (used, limit int64) {
 	return b.used, b.limit
 }
 
-// acquire adds n bytes to the lease, waiting a little for them if it must.
-func (b *budget) acquire(ctx context.Context, l *lease, n int64) error {
+// acquire adds n bytes to the share, waiting a little for them if it must.
+func (b *budget) acquire(ctx context.Context, l *share, n int64) error {
 	granted := b.ask(l, n)
 	if granted == nil {
 		return nil
+	}
+	if b.crowded(l) {
+		return b.giveUp(l)
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.patience)
 	defer cancel()
@@ -90,12 +91,12 @@ func (b *budget) acquire(ctx context.Context, l *lease, n int64) error {
 }
 
 // ask returns nil if the bytes are there at once, and otherwise a channel that closes when they are.
-func (b *budget) ask(l *lease, n int64) <-chan struct{} {
+func (b *budget) ask(l *share, n int64) <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if l.place == nil {
 		b.issued++
-		l.place, l.number = b.leases.PushBack(l), b.issued
+		l.place, l.number = b.shares.PushBack(l), b.issued
 	}
 	l.wanted = n
 	turn := b.turnLocked(l)
@@ -109,13 +110,33 @@ func (b *budget) ask(l *lease, n int64) <-chan struct{} {
 	return granted
 }
 
-// turnLocked returns the lease's place among the waiters.
-func (b *budget) turnLocked(l *lease) int {
+// crowded reports whether a newcomer should not even wait, since each waiting gRPC call holds a
+// window of bytes that nobody has paid for.
+func (b *budget) crowded(l *share) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return l.held == 0 && int64(len(b.waiters)) > max(minWaiters, b.limit/4/streamWindow)
+}
+
+// renew makes a request the youngest, unless the budget is overdrawn: then another could overdraw too.
+func (b *budget) renew(l *share) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if l.place != nil && b.used <= b.limit {
+		b.issued++
+		l.number = b.issued
+		b.shares.MoveToBack(l.place)
+		b.grantLocked()
+	}
+}
+
+// turnLocked returns the share's place among the waiters.
+func (b *budget) turnLocked(l *share) int {
 	return sort.Search(len(b.waiters), func(i int) bool { return b.waiters[i].number >= l.number })
 }
 
-func (b *budget) takeLocked(l *lease) bool {
-	if b.used+l.wanted > b.limit && b.leases.Front() != l.place {
+func (b *budget) takeLocked(l *share) bool {
+	if b.used+l.wanted > b.limit && b.shares.Front() != l.place {
 		return false
 	}
 	b.used += l.wanted
@@ -137,7 +158,7 @@ func (b *budget) grantLocked() {
 }
 
 // giveUp returns nil if the memory came just in time.
-func (b *budget) giveUp(l *lease) error {
+func (b *budget) giveUp(l *share) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if l.granted == nil {
@@ -146,14 +167,14 @@ func (b *budget) giveUp(l *lease) error {
 	turn := b.turnLocked(l)
 	l.granted, b.waiters = nil, slices.Delete(b.waiters, turn, turn+1)
 	b.grantLocked()
-	return unavailable("overloaded", fmt.Errorf("the writes in flight are at their memory limit of %s", sizeText(b.limit)))
+	return Unavailable("overloaded", fmt.Errorf("the requests in progress are at their memory limit of %s", sizeText(b.limit)))
 }
 
-// evictLocked interrupts slow uploads, oldest first, until they cover the shortfall.
+// evictLocked interrupts slow transfers, oldest first, until they cover the shortfall.
 func (b *budget) evictLocked(shortfall int64) {
 	overdue := time.Now().Add(-b.grace)
-	for e := b.leases.Front(); e != nil && shortfall > 0; e = e.Next() {
-		l := e.Value.(*lease)
+	for e := b.shares.Front(); e != nil && shortfall > 0; e = e.Next() {
+		l := e.Value.(*share)
 		if !l.evicted && l.abort != nil && l.granted == nil && l.since.Before(overdue) {
 			l.evicted = true
 			l.abort()
@@ -164,22 +185,22 @@ func (b *budget) evictLocked(shortfall int64) {
 	}
 }
 
-// beginUpload lets the budget interrupt the request by calling abort, which must not block.
-func (b *budget) beginUpload(l *lease, abort func()) {
+// beginTransfer lets the budget interrupt the request by calling abort, which must not block.
+func (b *budget) beginTransfer(l *share, abort func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l.abort, l.since = abort, time.Now()
 }
 
-// endUpload reports whether the upload was interrupted.
-func (b *budget) endUpload(l *lease) (evicted bool) {
+// endTransfer reports whether the transfer was interrupted.
+func (b *budget) endTransfer(l *share) (evicted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l.abort = nil
 	return l.evicted
 }
 
-func (b *budget) release(l *lease, n int64) {
+func (b *budget) release(l *share, n int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.used -= n
@@ -187,14 +208,14 @@ func (b *budget) release(l *lease, n int64) {
 	b.grantLocked()
 }
 
-// close returns all that the lease holds.
-func (b *budget) close(l *lease) {
+// close returns all that the share holds.
+func (b *budget) close(l *share) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if l.place != nil {
-		b.leases.Remove(l.place)
+		b.shares.Remove(l.place)
 	}
 	b.used -= l.held
-	*l = lease{}
+	*l = share{}
 	b.grantLocked()
 }

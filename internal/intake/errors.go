@@ -1,4 +1,4 @@
-package ingest
+package intake
 
 import (
 	"errors"
@@ -47,8 +47,13 @@ func bodyTooLarge(limit int64) error {
 	return TooLarge("the request body, decompressed, is over the limit of %s", sizeText(limit))
 }
 
-func unavailable(reason string, err error) error {
+// Unavailable is the failure of a request that should be sent again later.
+func Unavailable(reason string, err error) error {
 	return &Error{http.StatusServiceUnavailable, reason, err}
+}
+
+func errSlowSender() *Error {
+	return &Error{http.StatusServiceUnavailable, "slow_sender", errors.New("the request body came too slowly while others waited for memory")}
 }
 
 func sizeText(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

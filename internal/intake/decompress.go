@@ -1,4 +1,4 @@
-package ingest
+package intake
 
 import (
 	"bytes"
@@ -23,7 +23,7 @@ const (
 // zstdBlock is more room than the decoder needs for any one block.
 const zstdBlock = 256 << 10
 
-type decompressor func(q *Request, packed []byte) (*buffer, error)
+type decompressor func(l *Lease, packed []byte) (*buffer, error)
 
 // decompressorFor returns nil for a body that is not compressed.
 func decompressorFor(encoding string) (decompressor, error) {
@@ -31,11 +31,11 @@ func decompressorFor(encoding string) (decompressor, error) {
 	case "", "identity":
 		return nil, nil
 	case "snappy":
-		return (*Request).unsnappy, nil
+		return (*Lease).unsnappy, nil
 	case "gzip":
-		return (*Request).gunzip, nil
+		return (*Lease).gunzip, nil
 	case "zstd":
-		return (*Request).unzstd, nil
+		return (*Lease).unzstd, nil
 	}
 	return nil, Unsupported("unsupported Content-Encoding %.100q: use snappy, gzip or zstd", encoding)
 }
@@ -56,19 +56,19 @@ func newCodecs() *codecs {
 	}
 }
 
-func (q *Request) unsnappy(packed []byte) (*buffer, error) {
+func (l *Lease) unsnappy(packed []byte) (*buffer, error) {
 	claimed, n := binary.Uvarint(packed)
 	if n <= 0 || claimed > math.MaxUint32 {
 		return nil, s2.ErrCorrupt
 	}
 	size := int64(claimed)
-	if err := q.CheckSize(size); err != nil {
+	if err := l.CheckSize(size); err != nil {
 		return nil, err
 	}
 	if size > maxSnappyRatio*int64(len(packed)) {
 		return nil, s2.ErrCorrupt
 	}
-	b, err := q.allocate(size)
+	b, err := l.allocate(size)
 	if err != nil {
 		return nil, err
 	}
@@ -77,9 +77,9 @@ func (q *Request) unsnappy(packed []byte) (*buffer, error) {
 	return b, err
 }
 
-func (q *Request) gunzip(packed []byte) (*buffer, error) {
-	reader := q.receiver.codecs.gzip.Get().(*gzip.Reader)
-	defer q.receiver.codecs.gzip.Put(reader)
+func (l *Lease) gunzip(packed []byte) (*buffer, error) {
+	reader := l.pool.codecs.gzip.Get().(*gzip.Reader)
+	defer l.pool.codecs.gzip.Put(reader)
 	if err := reader.Reset(bytes.NewReader(packed)); err != nil {
 		return nil, err
 	}
@@ -88,20 +88,20 @@ func (q *Request) gunzip(packed []byte) (*buffer, error) {
 	if size > maxGzipRatio*int64(len(packed)) {
 		size = 0
 	}
-	if err := q.CheckSize(size); err != nil {
+	if err := l.CheckSize(size); err != nil {
 		return nil, err
 	}
-	return q.readAll(reader, size, q.Options.MaxBodyBytes)
+	return l.readAll(reader, size, l.maxBody)
 }
 
 // unzstd decodes straight into the result, which spares the window that a stream would need. A
 // frame need not state its size, so a buffer that proves too small means another attempt.
-func (q *Request) unzstd(packed []byte) (*buffer, error) {
+func (l *Lease) unzstd(packed []byte) (*buffer, error) {
 	var header zstd.Header
 	if err := header.Decode(packed); err != nil {
 		return nil, err
 	}
-	limit := q.Options.MaxBodyBytes
+	limit := l.maxBody
 	size := min(int64(len(packed))*growth*growth, limit)
 	if header.HasFCS {
 		if header.FrameContentSize > uint64(limit) {
@@ -111,10 +111,10 @@ func (q *Request) unzstd(packed []byte) (*buffer, error) {
 			return nil, zstd.ErrFrameSizeMismatch
 		}
 	}
-	decoder := q.receiver.codecs.zstd.Get().(*zstd.Decoder)
-	defer q.receiver.codecs.zstd.Put(decoder)
+	decoder := l.pool.codecs.zstd.Get().(*zstd.Decoder)
+	defer l.pool.codecs.zstd.Put(decoder)
 	for {
-		b, err := q.allocate(size)
+		b, err := l.allocate(size)
 		if err != nil {
 			return nil, err
 		}
@@ -125,13 +125,13 @@ func (q *Request) unzstd(packed []byte) (*buffer, error) {
 		switch {
 		case err == nil:
 			b.bytes = append(b.bytes, plain...) // Moves nothing unless the decoder did.
-			return b, q.CheckSize(int64(len(plain)))
+			return b, l.CheckSize(int64(len(plain)))
 		case !cramped:
 			return nil, err
 		case room >= limit+zstdBlock:
 			return nil, bodyTooLarge(limit)
 		}
-		q.free(b)
+		l.free(b)
 		size = min(room*growth, limit+zstdBlock)
 	}
 }
