@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net/url"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/config"
 	"github.com/prometheus/prometheus/discovery/targetgroup"
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/model/rulefmt"
 	"github.com/prometheus/prometheus/notifier"
 	prom "github.com/prometheus/prometheus/promql"
@@ -36,8 +38,13 @@ const (
 // evaluator runs one tenant's rules and sends its alerts.
 type evaluator struct {
 	engine      *promql.Engine
+	external    *url.URL
 	externalURL string
+	logger      *slog.Logger
 	plan        atomic.Pointer[plan]
+
+	cluster Cluster
+	tenures sync.Map // of *tenure, by group
 
 	rules    *rules.Manager
 	notifier *notifier.Manager
@@ -50,14 +57,17 @@ type evaluator struct {
 
 func newEvaluator(name string, opts Options) *evaluator {
 	ctx, cancel := context.WithCancel(tenant.NewContext(context.Background(), name))
+	logger := opts.Logger.With("tenant", name)
 	e := &evaluator{
+		external:    opts.ExternalURL,
+		logger:      logger,
+		cluster:     opts.Cluster,
 		engine:      opts.PromQL,
 		externalURL: strings.TrimSuffix(opts.ExternalURL.String(), "/"),
 		targets:     make(chan map[string][]*targetgroup.Group),
 		metrics:     prometheus.NewRegistry(),
 		cancel:      cancel,
 	}
-	logger := opts.Logger.With("tenant", name)
 	registerer := prometheus.WrapRegistererWith(prometheus.Labels{"tenant": name}, e.metrics)
 	e.notifier = notifier.NewManager(
 		&notifier.Options{QueueCapacity: queueCapacity, DrainOnShutdown: true, Registerer: registerer}, model.UTF8Validation, logger)
@@ -76,6 +86,10 @@ func newEvaluator(name string, opts Options) *evaluator {
 		Logger:                 logger,
 		Registerer:             registerer,
 	})
+	if e.cluster != nil {
+		// The library restores only the groups of its first update. Here a takeover does that instead.
+		_ = e.rules.Update(time.Duration(defaultInterval), nil, labels.EmptyLabels(), "", nil) // There is nothing to load.
+	}
 	e.notifications.Go(func() { e.notifier.Run(e.targets) })
 	e.evaluating.Go(e.rules.Run)
 	return e
@@ -94,7 +108,11 @@ func (e *evaluator) apply(p *plan) error {
 	// then fire before there is somewhere to send it.
 	e.targets <- p.targets
 	e.targets <- nil
-	return e.rules.Update(time.Duration(cmp.Or(p.EvaluationInterval, defaultInterval)), p.paths, p.externalLabels, e.externalURL, nil)
+	var evaluate rules.GroupEvalIterationFunc
+	if e.cluster != nil {
+		evaluate = e.evaluateIfHeld
+	}
+	return e.rules.Update(time.Duration(cmp.Or(p.EvaluationInterval, defaultInterval)), p.paths, p.externalLabels, e.externalURL, evaluate)
 }
 
 // stop abandons the evaluations under way and sends the alerts that are queued. It writes no stale

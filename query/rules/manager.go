@@ -3,6 +3,7 @@ package rules
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,8 +25,10 @@ type Options struct {
 	PromQL *promql.Engine
 	// ExternalURL is the server's address as its users know it, for the links in alerts.
 	ExternalURL *url.URL
-	Logger      *slog.Logger
-	Registerer  prometheus.Registerer
+	// Cluster, if set, has each group run on one node only.
+	Cluster    Cluster
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
 }
 
 // Manager runs the rules of every tenant.
@@ -35,6 +38,8 @@ type Manager struct {
 	changing sync.Mutex
 	closed   bool
 	tenants  atomic.Pointer[map[string]*evaluator]
+	// survey is nil outside a cluster.
+	survey func(ctx context.Context, tenant string) ([][]byte, error)
 }
 
 // New returns a manager with no rules. Close it before the store.
@@ -43,6 +48,9 @@ func New(opts Options) *Manager {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	m := &Manager{opts: opts}
 	m.tenants.Store(&map[string]*evaluator{})
+	if opts.Cluster != nil {
+		m.survey = opts.Cluster.NewSurvey("Rules", m.report)
+	}
 	if opts.Registerer != nil {
 		opts.Registerer.MustRegister(collector{m})
 	}
@@ -96,7 +104,7 @@ func (m *Manager) replace(next map[string]*evaluator) {
 	stopping.Wait()
 }
 
-// Groups returns a tenant's groups, by file and then by name.
+// Groups returns a tenant's groups, by file and then by name, as this node has them.
 func (m *Manager) Groups(tenant string) []*rules.Group {
 	if e := (*m.tenants.Load())[tenant]; e != nil {
 		return e.rules.RuleGroups()
