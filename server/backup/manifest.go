@@ -76,7 +76,8 @@ func (m *Manifest) encode() ([]byte, error) {
 
 func decodeManifest(r io.Reader) (*Manifest, error) {
 	var m Manifest
-	if err := json.NewDecoder(io.LimitReader(r, maxManifestBytes)).Decode(&m); err != nil {
+	// The fields of a newer format may have other types.
+	if err := json.NewDecoder(io.LimitReader(r, maxManifestBytes)).Decode(&m); err != nil && m.Format <= formatVersion {
 		return nil, fmt.Errorf("reading the manifest: %w", err)
 	}
 	if m.Format != formatVersion {

@@ -60,7 +60,7 @@ func BenchmarkSortedBatch(b *testing.B) {
 		require.NoError(b, tb.Apply(b.Context(), rows))
 	}
 	perItem(b, len(rows), "row")
-	b.ReportMetric(float64(usage(b, tb.engine).Data)/float64(b.N*len(rows)), "diskB/row")
+	b.ReportMetric(float64(fileBytes(b, tb.engine.data))/float64(b.N*len(rows)), "diskB/row")
 }
 
 func BenchmarkScan(b *testing.B) {

@@ -43,6 +43,9 @@ type Options struct {
 	SplitBytes int64
 	// HotLoad is the cells read and rows written, each second, at which a tablet is hot. Zero means 2,500.
 	HotLoad float64
+	// Accept, if not nil, can refuse an existing folder before anything in it has changed. During
+	// the call it may read the tables that are not logs.
+	Accept func(table.Engine) error
 	// Manual turns off background work, so that a test decides when to call Balance.
 	Manual bool
 }
@@ -143,6 +146,9 @@ func makeFolder(disk vfs.FS, dir string) error {
 func (e *Engine) path(name string) string { return e.opts.FS.PathJoin(e.dir, name) }
 
 func (e *Engine) recover() (err error) {
+	if err := e.inspect(); err != nil {
+		return err
+	}
 	disk := e.opts.FS
 	if err := errors.Join(disk.RemoveAll(e.path(stagingDir)), disk.MkdirAll(e.path(stagingDir), 0o750)); err != nil {
 		return err
@@ -237,35 +243,4 @@ func (e *Engine) Checkpoint(dir string) error {
 		}
 		return nil
 	})
-}
-
-// Usage is the engine's use of its disk, in bytes.
-type Usage struct {
-	// Data and Log are the files of ordinary tables and of log tables.
-	Data, Log int64
-	// Free and Capacity describe the file system; they are zero if it does not say.
-	Free, Capacity int64
-}
-
-// DiskUsage measures the engine's files.
-func (e *Engine) DiskUsage() (Usage, error) {
-	data, dataErr := folderSize(e.opts.FS, e.data.dir)
-	log, logErr := folderSize(e.opts.FS, e.log.dir)
-	space, err := e.opts.FS.GetDiskUsage(e.dir)
-	if errors.Is(err, vfs.ErrUnsupported) {
-		err = nil
-	}
-	usage := Usage{Data: data, Log: log, Free: int64(space.AvailBytes), Capacity: int64(space.TotalBytes)}
-	return usage, errors.Join(dataErr, logErr, err)
-}
-
-func folderSize(disk vfs.FS, dir string) (size int64, err error) {
-	names, err := disk.List(dir)
-	for _, name := range names {
-		// A file may be deleted after it is listed.
-		if info, err := disk.Stat(disk.PathJoin(dir, name)); err == nil {
-			size += info.Size()
-		}
-	}
-	return size, err
 }

@@ -72,11 +72,18 @@ func countCells(t testing.TB, from *Table, scan table.Scan) (n int) {
 	return n
 }
 
-func usage(t testing.TB, e *Engine) Usage {
+// fileBytes returns the size of a store's files.
+func fileBytes(t testing.TB, s *store) (size int64) {
 	t.Helper()
-	u, err := e.DiskUsage()
+	names, err := s.disk.List(s.dir)
 	require.NoError(t, err)
-	return u
+	for _, name := range names {
+		// A file may be deleted after it is listed.
+		if info, err := s.disk.Stat(s.disk.PathJoin(s.dir, name)); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
 }
 
 func TestConformance(t *testing.T) {

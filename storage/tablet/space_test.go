@@ -47,11 +47,11 @@ func TestCompactFreesSpace(t *testing.T) {
 			tabletest.Write(t, tb, "c", tabletest.Set("kept", "", 0, ""))
 			require.NoError(t, tb.Apply(t.Context(), noiseRows("b", count, size)))
 			require.NoError(t, tb.Compact(t.Context()))
-			require.InDelta(t, count*size, usage(t, e).Data, count*size/25)
+			require.InDelta(t, count*size, fileBytes(t, e.data), count*size/25)
 
 			remove(t, tb)
 			require.NoError(t, tb.Compact(t.Context()))
-			require.Less(t, usage(t, e).Data, int64(emptyStoreBytes))
+			require.Less(t, fileBytes(t, e.data), int64(emptyStoreBytes))
 			require.Equal(t, 2, countCells(t, tb, tabletest.Everything()))
 		})
 	}
@@ -83,10 +83,10 @@ func TestLogFreesFilesBucketByBucket(t *testing.T) {
 	for bucket := range buckets {
 		require.NoError(t, log.DropPrefix(t.Context(), fmt.Append(nil, bucket)))
 		e.log.awaitDeletions()
-		require.InDelta(t, (buckets-1-bucket)*commits*size, usage(t, e).Log, commits*size/20)
+		require.InDelta(t, (buckets-1-bucket)*commits*size, fileBytes(t, e.log), commits*size/20)
 	}
 	require.NoError(t, log.Compact(t.Context()))
-	require.Less(t, usage(t, e).Log, int64(emptyStoreBytes))
+	require.Less(t, fileBytes(t, e.log), int64(emptyStoreBytes))
 	require.Zero(t, e.log.db.Metrics().Total().TableBytesCompacted)
 }
 
