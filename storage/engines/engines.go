@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/salar/salar/storage/bigtable"
+	"github.com/salar/salar/storage/cassandra"
 	"github.com/salar/salar/storage/table"
 )
 
@@ -28,6 +29,8 @@ func Open(ctx context.Context, url string, opts Options) (engine table.Engine, e
 	switch scheme, _, _ := strings.Cut(url, "://"); scheme {
 	case bigtable.Scheme:
 		engine, err = bigtable.Open(ctx, url, bigtable.Options{Registerer: opts.Registerer})
+	case cassandra.Scheme:
+		engine, err = cassandra.Open(ctx, url, cassandra.Options{Logger: opts.Logger, Registerer: opts.Registerer})
 	default:
 		err = errors.New("an engine's URL is bigtable://PROJECT/INSTANCE or cassandra://HOST[,HOST…]/KEYSPACE")
 	}
