@@ -68,5 +68,21 @@ func (r Registrar) charge(handler grpc.StreamHandler) grpc.StreamHandler {
 
 type leaseKey struct{}
 
-// FromContext returns the lease of a call to a service that a Registrar registered.
-func FromContext(call context.Context) *Lease { return call.Value(leaseKey{}).(*Lease) }
+// Account takes the charges for the memory that a handler allocates. A Lease is one.
+type Account interface {
+	Reserve(bytes int) error
+	Release(bytes int)
+}
+
+// FromContext returns the account of a call. It has no limit unless a Registrar registered the service.
+func FromContext(call context.Context) Account {
+	if lease, ok := call.Value(leaseKey{}).(*Lease); ok {
+		return lease
+	}
+	return unlimited{}
+}
+
+type unlimited struct{}
+
+func (unlimited) Reserve(int) error { return nil }
+func (unlimited) Release(int)       {}

@@ -64,12 +64,23 @@ func (r *reply) marshal() (_ mem.BufferSlice, err error) {
 // gRPC takes codecs only during initialisation.
 func init() { encoding.RegisterCodecV2(replyCodec{encoding.GetCodecV2(protocodec.Name)}) }
 
-// replyCodec is gRPC's protobuf codec, taught to send a reply.
+// replyCodec is gRPC's protobuf codec, taught to take a reply or an Encoded message.
 type replyCodec struct{ encoding.CodecV2 }
 
 func (c replyCodec) Marshal(v any) (mem.BufferSlice, error) {
-	if r, ok := v.(*reply); ok {
-		return r.marshal()
+	switch message := v.(type) {
+	case *reply:
+		return message.marshal()
+	case Encoded:
+		return newReply(message).marshal()
 	}
 	return c.CodecV2.Marshal(v)
+}
+
+func (c replyCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	if encoded, ok := v.(*Encoded); ok {
+		*encoded = data.Materialize()
+		return nil
+	}
+	return c.CodecV2.Unmarshal(data, v)
 }

@@ -50,7 +50,7 @@ type bulkRequest struct {
 	family    string
 	malformed bool
 	// lease has paid for a size of paid, unless it failed with unpaid.
-	lease  *intake.Lease
+	lease  intake.Account
 	paid   int
 	unpaid error
 }
@@ -152,7 +152,7 @@ func (r *bulkRequest) next(message *[]byte, f *field) bool {
 	return true
 }
 
-func (r *bulkRequest) decode(lease *intake.Lease, message []byte, now int64) error {
+func (r *bulkRequest) decode(lease intake.Account, message []byte, now int64) error {
 	*r = bulkRequest{lease: lease, now: now, rows: r.rows[:0], faults: r.faults[:0], mutations: r.mutations[:0]}
 	for f := (field{}); r.hasRoom() && r.next(&message, &f); {
 		switch f.tag {

@@ -54,7 +54,7 @@ type chunkWriter struct {
 	family         string
 	sent           table.Count
 	// lease has paid for room bytes of response, and for a cell of largest bytes in the engine.
-	lease         *intake.Lease
+	lease         intake.Account
 	room, largest int
 }
 

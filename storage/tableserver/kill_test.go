@@ -32,7 +32,7 @@ func serveAsChild(t *testing.T, dir string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	server := grpc.NewServer()
-	tableserver.Register(registrar(server), engine, tableserver.Options{})
+	tableserver.Register(server, engine, tableserver.Options{})
 	go func() { _ = server.Serve(listener) }()
 	fmt.Println(listener.Addr())
 	_, _ = io.Copy(io.Discard, os.Stdin)

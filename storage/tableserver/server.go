@@ -18,7 +18,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/salar/salar/internal/intake"
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/storage/table"
 )
@@ -55,8 +54,9 @@ type server struct {
 }
 
 // Register adds both services to a gRPC server. The tenant of a call is tenant.FromContext.
-// The engine's tables must implement table.Described and table.Conditional.
-func Register(registrar intake.Registrar, engine table.Admin, opts Options) {
+// The engine's tables must implement table.Described and table.Conditional. Through an
+// intake.Registrar, the calls keep within its memory.
+func Register(registrar grpc.ServiceRegistrar, engine table.Admin, opts Options) {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
