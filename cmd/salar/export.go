@@ -15,8 +15,8 @@ type exportCommand struct {
 	client.Flags `embed:""`
 
 	Selectors []string `arg:"" help:"Series to export, such as 'up{job=\"api\"}'; '{__name__!=\"\"}' is all of them." name:"selector"`
-	Start     string   `help:"Leave out what is older: RFC 3339, a date, seconds since 1970, or an age such as 90m."`
-	End       string   `help:"Leave out what is newer, spelled as --start is."`
+	Start     string   `help:"Leave out what is older: RFC 3339, a date, seconds since 1970, or an age such as 90m." placeholder:"TIME"`
+	End       string   `help:"Leave out what is newer, spelled as --start is." placeholder:"TIME"`
 }
 
 // Run copies the server's export to standard output.

@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -34,11 +36,20 @@ func main() {
 	// The first signal asks for a clean end; a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 	parser := newParser(ctx, streams{os.Stdin, os.Stdout, os.Stderr})
-	args := os.Args[1:]
-	if len(args) == 0 {
-		args = []string{"--help"}
+	parser.FatalIfErrorf(run(parser, respell(os.Args[1:])))
+}
+
+// respell turns the usual ways of asking for help or the version into the parser's own.
+func respell(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return append(args[1:], "--help")
+	case args[0] == "--version":
+		return []string{"version"}
 	}
-	parser.FatalIfErrorf(run(parser, args))
+	return args
 }
 
 func newParser(ctx context.Context, std streams) *kong.Kong {
@@ -55,6 +66,13 @@ func newParser(ctx context.Context, std streams) *kong.Kong {
 
 func run(parser *kong.Kong, args []string) error {
 	command, err := parser.Parse(args)
+	if malformed, ok := errors.AsType[*kong.ParseError](err); ok {
+		help := "salar"
+		if selected := malformed.Context.Selected(); selected != nil {
+			help = selected.FullPath()
+		}
+		return fmt.Errorf("%w; see `%s --help`", err, help)
+	}
 	if err != nil {
 		return err
 	}

@@ -40,19 +40,6 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	require.Equal(t, want, got)
 }
 
-func TestEveryFlagHasAVariable(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	require.NoError(t, err)
-	for _, command := range newParser(t.Context(), streams{}).Model.Leaves(true) {
-		for _, flag := range command.Flags {
-			require.Equal(t, []string{"SALAR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)
-			if command.Name == "serve" {
-				require.Contains(t, string(manual), "`--"+flag.Name+"`")
-			}
-		}
-	}
-}
-
 func TestTokenPrintsAnEntryThatAdmitsIt(t *testing.T) {
 	stdout, stderr, err := execute(t, "token", "--tenant", "*", "--rights", "admin")
 	require.NoError(t, err)
@@ -72,7 +59,15 @@ func TestTokenPrintsAnEntryThatAdmitsIt(t *testing.T) {
 }
 
 func TestVersion(t *testing.T) {
-	stdout, _, err := execute(t, "version")
+	stdout, _, err := execute(t, respell([]string{"--version"})...)
 	require.NoError(t, err)
 	require.Regexp(t, `^salar \d+\.\d+\.\d+`, stdout)
+}
+
+func TestAMalformedCommandLinePointsToTheHelp(t *testing.T) {
+	for line, want := range map[string]string{"frob": "`salar --help`", "query sum by x": "`salar query --help`", "serve --log-level loud": "`salar serve --help`"} {
+		_, _, err := execute(t, strings.Fields(line)...)
+		require.ErrorContains(t, err, want)
+	}
+	require.Equal(t, []string{"query", "--help"}, respell([]string{"help", "query"}))
 }

@@ -33,11 +33,11 @@ const defaultSteps = 250
 type queryCommand struct {
 	client.Flags `embed:""`
 
-	Query       string         `arg:"" help:"PromQL or NRQL; - reads it from standard input."`
+	Query       string         `arg:"" help:"PromQL or NRQL, in quotes; - reads it from standard input."`
 	Output      string         `default:"table" enum:"table,json,csv" help:"Format: table, json or csv." short:"o"`
-	Time        string         `help:"Time of the query (default now): RFC 3339, a date, seconds since 1970, or an age such as 90m." xor:"start,end"`
-	Start       string         `help:"Start of a PromQL range, spelled as --time is." xor:"start"`
-	End         string         `help:"End of the range (default now)." xor:"end"`
+	Time        string         `help:"Time of the query (default now): RFC 3339, a date, seconds since 1970, or an age such as 90m." placeholder:"TIME" xor:"start,end"`
+	Start       string         `help:"Start of a PromQL range, spelled as --time is." placeholder:"TIME" xor:"start"`
+	End         string         `help:"End of the range (default now)." placeholder:"TIME" xor:"end"`
 	Step        model.Duration `help:"Step of the range (default: about 250 points)." placeholder:"DURATION"`
 	Timeout     model.Duration `help:"Give up sooner than the server would." placeholder:"DURATION"`
 	Explain     bool           `help:"Print, as JSON, what the query reads in place of its answer."`

@@ -11,7 +11,7 @@ import (
 type tokenCommand struct {
 	Name   string         `default:"token" help:"Name that stands for the token in messages."`
 	Tenant string         `default:"default" help:"Tenant of the token, or * for all of them and the server itself."`
-	Rights []access.Right `default:"write,read" help:"Any of write, read and admin."`
+	Rights []access.Right `default:"write,read" help:"Any of write, read and admin (default ${default})." placeholder:"RIGHT"`
 }
 
 // Run prints the secret alone on standard output, where a script can capture it.

@@ -24,9 +24,9 @@ const patience = time.Minute
 
 // Flags name a server and the caller. Embed them in a command with `embed:""`.
 type Flags struct {
-	Server  string `default:"http://127.0.0.1:9470" env:"SALAR_SERVER" help:"Address of the server." placeholder:"URL"`
-	Token   string `env:"SALAR_TOKEN" help:"Access token. The variable keeps it out of the process list."`
-	Tenant  string `env:"SALAR_TENANT" help:"Tenant to act as. A token brings its own."`
+	Server  string `default:"http://127.0.0.1:9470" env:"SALAR_SERVER" help:"Address of the server (default ${default})." placeholder:"URL"`
+	Token   string `env:"SALAR_TOKEN" help:"Access token. The variable keeps it out of the process list." placeholder:"TOKEN"`
+	Tenant  string `env:"SALAR_TENANT" help:"Tenant to act as. A token brings its own." placeholder:"NAME"`
 	TLSCA   string `env:"SALAR_TLS_CA" help:"Certificate of the authority that signed the server's." name:"tls-ca" placeholder:"FILE"`
 	TLSCert string `env:"SALAR_TLS_CERT" help:"Client certificate." name:"tls-cert" placeholder:"FILE"`
 	TLSKey  string `env:"SALAR_TLS_KEY" help:"Key of the client certificate." name:"tls-key" placeholder:"FILE"`

@@ -114,7 +114,7 @@ func TestTLSTrustsOnlyTheNamedAuthority(t *testing.T) {
 		_, err = c.Call(t.Context(), client.Form("/", nil), nil)
 		return err
 	}
-	require.ErrorContains(t, call(client.Flags{Server: server.URL}), "certificate")
+	require.ErrorContains(t, call(client.Flags{Server: server.URL}), "--tls-ca")
 	require.NoError(t, call(client.Flags{Server: server.URL, TLSCA: authority}))
 }
 
@@ -127,4 +127,13 @@ func TestBadFlags(t *testing.T) {
 
 func TestPrintable(t *testing.T) {
 	require.Equal(t, `a\nb\t\x1b[0m\u009b\u202e é 温 `+"\ufffd", client.Printable("a\nb\t\x1b[0m\u009b\u202e é 温 \x9b"))
+}
+
+func TestTheWrongSchemeIsNotTakenForAServerThatIsDown(t *testing.T) {
+	server := httptest.NewServer(nil)
+	defer server.Close()
+	c, err := client.Flags{Server: "https://" + server.Listener.Addr().String()}.Client()
+	require.NoError(t, err)
+	_, err = c.Do(t.Context(), client.Form("/", nil))
+	require.ErrorContains(t, err, "the scheme and the port")
 }

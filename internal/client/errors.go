@@ -1,9 +1,12 @@
 package client
 
 import (
+	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -19,7 +22,13 @@ type UnreachableError struct {
 }
 
 func (e *UnreachableError) Error() string {
-	return fmt.Sprintf("cannot reach %s: %v; start it with `salar serve`, or name another with --server", e.Server, e.Err)
+	advice := "check that --server has the scheme and the port of Salar's HTTP listener, and any --tls-cert that it requires"
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](e.Err); ok {
+		advice = "use a name that its certificate has, and name its authority with --tls-ca"
+	} else if failure, ok := errors.AsType[*net.OpError](e.Err); ok && failure.Op == "dial" {
+		advice = "start it with `salar serve`, or name another with --server"
+	}
+	return fmt.Sprintf("cannot reach %s: %v; %s", e.Server, e.Err, advice)
 }
 
 func (e *UnreachableError) Unwrap() error { return e.Err }

@@ -31,7 +31,7 @@ func Lock(fs vfs.FS, dir string) (io.Closer, error) {
 	}
 	lock, err := fs.Lock(fs.PathJoin(dir, LockFile))
 	if errors.Is(err, syscall.EAGAIN) {
-		return nil, fmt.Errorf("the folder %s is in use by another Salar process", dir)
+		return nil, fmt.Errorf("the folder %s is in use by another Salar process: stop that, or choose another folder with --data", dir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("locking the folder %s: %w", dir, err)
