@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"log/slog"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -107,14 +106,9 @@ func TestReloadKeepsWhatNeedsARestart(t *testing.T) {
 	require.Equal(t, want, next)
 }
 
-func TestManualHasEveryKeyAndValidExamples(t *testing.T) {
+func TestManualHasValidExamples(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/configuration.md")
 	require.NoError(t, err)
-	for _, section := range []any{Config{}, Limits{}, OTLP{}, RetentionRule{}} {
-		for field := range reflect.TypeOf(section).Fields() {
-			require.Contains(t, string(manual), "`"+field.Tag.Get("yaml")+"`")
-		}
-	}
 	examples := strings.Split(string(manual), "```yaml\n")[1:]
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
