@@ -45,14 +45,14 @@ func (o Options) withDefaults() *Options {
 
 // Receiver is the state that all of a server's write handlers share.
 type Receiver struct {
-	store   *series.Store
+	store   series.Appender
 	options atomic.Pointer[Options]
 	pool    *intake.Pool
 	metrics *metrics
 }
 
 // NewReceiver returns a receiver that writes to the store. The registerer may be nil.
-func NewReceiver(store *series.Store, opts Options, reg prometheus.Registerer) *Receiver {
+func NewReceiver(store series.Appender, opts Options, reg prometheus.Registerer) *Receiver {
 	r := &Receiver{store: store, pool: intake.NewPool(DefaultInFlightBytes)}
 	r.metrics = newMetrics(reg, r.pool)
 	r.SetOptions(opts)

@@ -82,8 +82,8 @@ func TestTranslationAgreesWithPrometheus(t *testing.T) {
 		for name, one := range want.stored {
 			requireSameSeries(rt, one, got[name])
 		}
-		require.Len(rt, s.Metadata(s.Tenant), len(want.metadata))
-		for _, m := range s.Metadata(s.Tenant) {
+		require.Len(rt, s.Families(), len(want.metadata))
+		for _, m := range s.Families() {
 			require.Equal(rt, want.metadata[m.Family], m)
 		}
 	})

@@ -130,7 +130,7 @@ func TestOriginalsAreRemembered(t *testing.T) {
 			{Label: "resource_host_name", Original: "resource.host.name"},
 		}, traits.Attributes)
 		want := series.Metadata{Family: "http_server_io_bytes_total", Type: model.MetricTypeCounter, Help: "Bytes moved.", Unit: "bytes"}
-		require.Equal(t, []series.Metadata{want}, s.Metadata(s.Tenant))
+		require.Equal(t, []series.Metadata{want}, s.Families())
 	})
 }
 

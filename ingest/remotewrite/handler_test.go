@@ -180,7 +180,7 @@ func TestVersion1Metadata(t *testing.T) {
 	request := prompb.WriteRequest{Metadata: []prompb.MetricMetadata{{Type: prompb.MetricMetadata_SUMMARY, MetricFamilyName: "m", Help: "Help.", Unit: "bytes"}}}
 	s.expect(must(request.Marshal()), http.StatusNoContent)
 	s.InEveryState(func() {
-		require.Equal(t, []series.Metadata{{Family: "m", Type: model.MetricTypeSummary, Help: "Help.", Unit: "bytes"}}, s.Metadata(s.Tenant))
+		require.Equal(t, []series.Metadata{{Family: "m", Type: model.MetricTypeSummary, Help: "Help.", Unit: "bytes"}}, s.Families())
 	})
 }
 
@@ -222,7 +222,7 @@ func TestVersion2TypesAndRoles(t *testing.T) {
 		require.EqualValues(t, base-1, stored["items_count"].Samples[0].ST)
 
 		var families []string
-		for _, m := range s.Metadata(s.Tenant) {
+		for _, m := range s.Families() {
 			families = append(families, m.Family)
 		}
 		require.Equal(t, []string{"c_total", "g_count", "h", "items_count", "s", "without_points"}, families)
@@ -237,7 +237,7 @@ func TestVersion2NoticesChangedMetadataOfAKnownSeries(t *testing.T) {
 	} {
 		change()
 		s.write(m)
-		require.Equal(t, []series.Metadata{{Family: "m", Type: model.MetricTypeGauge, Help: m.help, Unit: m.unit}}, s.Metadata(s.Tenant))
+		require.Equal(t, []series.Metadata{{Family: "m", Type: model.MetricTypeGauge, Help: m.help, Unit: m.unit}}, s.Families())
 	}
 }
 

@@ -22,19 +22,6 @@ func (s localStore) Select(ctx context.Context, q series.Query) (Selection, erro
 	return localSelection{selection}, nil
 }
 
-func (s localStore) MetricNames(ctx context.Context, q series.Query) ([]string, error) {
-	return s.Store.MetricNames(ctx, q.Tenant, q.Min, q.Max)
-}
-
-func (s localStore) Metadata(_ context.Context, tenant string) ([]series.Metadata, error) {
-	return s.Store.Metadata(tenant), nil
-}
-
-func (s localStore) FamilyMetadata(_ context.Context, tenant, family string) (series.Metadata, bool, error) {
-	metadata, found := s.Store.FamilyMetadata(tenant, family)
-	return metadata, found, nil
-}
-
 func (s localStore) Cardinality(_ context.Context, tenant string, limit int) (series.Cardinality, error) {
 	return s.Store.Cardinality(tenant, limit), nil
 }

@@ -41,6 +41,16 @@ func (s *Store) Release(b *Batch) {
 // Append returns once the batch's good points are durable and visible. An error means that
 // nothing is promised and the sender should retry; bad points are reported in the Result.
 func (s *Store) Append(ctx context.Context, b *Batch, d Describer) (Result, error) {
+	return s.write(ctx, b, d, func(w *write) error {
+		if w.screen(); w.err != nil {
+			return w.err
+		}
+		return w.recordMetadata(ctx)
+	})
+}
+
+// write looks a batch up, has sort put its points into buckets, and commits them.
+func (s *Store) write(ctx context.Context, b *Batch, d Describer, sort func(*write) error) (Result, error) {
 	if err := s.pressure.admit(ctx); err != nil {
 		return Result{}, err
 	}
@@ -49,18 +59,21 @@ func (s *Store) Append(ctx context.Context, b *Batch, d Describer) (Result, erro
 	if s.closed {
 		return Result{}, ErrClosed
 	}
-	w := s.newWrite(b, d)
+	w := s.newWrite(ctx, b, d)
 	defer s.releaseWrite(w)
 
 	s.wire.lookUp(b, w.handles)
-	w.screen()
-	if err := w.recordMetadata(ctx); err != nil {
+	err := sort(w)
+	if w.endTurn(); err != nil {
 		return Result{}, err
 	}
 	if len(w.learned) > 0 {
 		s.wire.learn(w.learned, 4*int(s.census.series.Load())+maxPooledPoints)
 	}
-	if w.encode(); len(w.commit.records) > 0 {
+	if err := w.encode(); err != nil {
+		return Result{}, err
+	}
+	if len(w.commit.records) > 0 {
 		if err := s.commit(&w.commit); err != nil {
 			return Result{}, err
 		}
@@ -69,15 +82,22 @@ func (s *Store) Append(ctx context.Context, b *Batch, d Describer) (Result, erro
 	return w.result, nil
 }
 
-// write is one call of Append.
+// write is one batch being checked and sorted.
 type write struct {
+	ctx       context.Context
 	store     *Store
 	batch     *Batch
 	describer Describer
 	limits    *Limits
 	// The times that a point may have.
 	oldest, newest int64
+	// routing says that series are only traced to their buckets, and not enrolled.
+	routing bool
+	// done ends the write's turn to add series to its tenant in a cluster.
+	done func()
 
+	// err fails the whole write.
+	err      error
 	result   Result
 	earliest int64 // the earliest time whose reading the batch changes
 
@@ -103,14 +123,14 @@ type sortedEntry struct {
 	parsed             bool // it went through the describer, and may have new traits
 }
 
-func (s *Store) newWrite(b *Batch, d Describer) *write {
+func (s *Store) newWrite(ctx context.Context, b *Batch, d Describer) *write {
 	w, _ := s.writes.Get().(*write)
 	if w == nil {
 		w = &write{store: s}
 		w.byBucket, w.commit.wake = make([][]sortedEntry, len(s.buckets)), make(chan bool, 1)
 	}
 	policy, now := s.policy.Load(), s.now().UnixMilli()
-	w.batch, w.describer, w.limits = b, d, &policy.Limits
+	w.ctx, w.batch, w.describer, w.limits, w.routing, w.err = ctx, b, d, &policy.Limits, false, nil
 	w.oldest = max(0, policy.horizon(s.clock.earlier(now)))
 	w.newest = min(rowkey.MaxTime, s.clock.later(now)+maxAhead.Milliseconds())
 	w.result, w.earliest = Result{}, math.MaxInt64
@@ -119,7 +139,7 @@ func (s *Store) newWrite(b *Batch, d Describer) *write {
 		w.byBucket[i] = w.byBucket[i][:0]
 	}
 	w.learned, w.metadata, w.commit.records = w.learned[:0], w.metadata[:0], w.commit.records[:0]
-	w.writer.data, w.writer.start = w.writer.data[:0], 0
+	w.writer.reset()
 	return w
 }
 
@@ -131,7 +151,7 @@ func (s *Store) releaseWrite(w *write) {
 	clear(w.metadata)
 	clear(w.description.Labels[:cap(w.description.Labels)])
 	clear(w.identity.labels[:cap(w.identity.labels)])
-	w.batch, w.describer, w.identity.metric = nil, nil, ""
+	w.ctx, w.batch, w.describer, w.identity.metric = nil, nil, nil, ""
 	attributes := w.description.Traits.Attributes
 	clear(attributes[:cap(attributes)])
 	w.description = Description{Labels: w.description.Labels, Traits: Traits{Attributes: attributes}}
@@ -191,14 +211,18 @@ func (w *write) screenEntry(entry int, points []point) handle {
 		return 0
 	}
 	w.result.Written = w.result.Written.plus(good)
+	w.noteEarliest(w.handles[entry], points)
+	return w.handles[entry]
+}
+
+func (w *write) noteEarliest(h handle, points []point) {
 	for i := range points {
-		if p := &points[i]; !p.refused && w.handles[entry].isDelta() {
+		if p := &points[i]; !p.refused && h.isDelta() {
 			w.earliest = min(w.earliest, deltaStart(p.t, p.st))
 		} else if !p.refused {
 			w.earliest = min(w.earliest, p.t)
 		}
 	}
-	return w.handles[entry]
 }
 
 // checkPoint returns no reason for a good point. It spells out a bad time only if asked.
@@ -255,9 +279,13 @@ func (w *write) checkExemplar(set labels.Labels) error {
 }
 
 func (w *write) describe(entry int) (*Description, error) {
-	d := &w.description
+	return &w.description, describe(w.describer, entry, &w.description)
+}
+
+// describe fills in a description whose memory is being used again.
+func describe(describer Describer, entry int, d *Description) error {
 	*d = Description{Labels: d.Labels[:0], Traits: Traits{Attributes: d.Traits.Attributes[:0]}}
-	return d, w.describer.Describe(entry, d)
+	return describer.Describe(entry, d)
 }
 
 // resolve is the slow path: it parses an unknown entry, and enrols its series if it has points.
@@ -272,24 +300,74 @@ func (w *write) resolve(entry int, hasPoints bool) (Reason, error) {
 	if err != nil {
 		return InvalidSeries, err
 	}
-	if hasPoints {
-		s, ident := w.store, &w.identity
-		b := s.buckets[ident.bucket(s.layout)]
-		series, err := s.enrol(b, ident, w.limits)
-		if err != nil {
+	if hasPoints && w.routing {
+		w.learn(entry, newHandle(w.identity.bucket(w.store.layout), 0, false))
+	} else if hasPoints {
+		if err := w.enrol(entry, &w.identity); err != nil {
 			return OverLimit, err
 		}
-		if ident.lane.flags() == hasReplicas {
-			s.changes.noteReplicas(ident.tenant)
-		}
-		key := w.batch.keyOf(&w.batch.entries[entry])
-		key.handle = newHandle(b.number, series, ident.lane == deltaLane)
-		w.handles[entry], w.learned = key.handle, append(w.learned, key)
 	}
 	if n := len(w.metadata); d.Metadata.Family != "" && (n == 0 || w.metadata[n-1] != d.Metadata) {
 		w.metadata = append(w.metadata, d.Metadata)
 	}
 	return "", nil
+}
+
+// enrol gives an entry its handle, or says why it can have none.
+func (w *write) enrol(entry int, ident *identity) error {
+	s := w.store
+	b := s.buckets[ident.bucket(s.layout)]
+	if s.cluster != nil && w.err == nil {
+		w.err = w.clearWithCluster(b, ident)
+	}
+	if w.err != nil {
+		return w.err
+	}
+	series, err := s.enrol(b, ident, w.limits)
+	if err != nil {
+		return err
+	}
+	if ident.lane.flags() == hasReplicas {
+		s.changes.noteReplicas(ident.tenant)
+	}
+	w.learn(entry, newHandle(b.number, series, ident.lane == deltaLane))
+	return nil
+}
+
+func (w *write) learn(entry int, h handle) {
+	key := w.batch.keyOf(&w.batch.entries[entry])
+	key.handle = h
+	w.handles[entry], w.learned = h, append(w.learned, key)
+}
+
+// clearWithCluster checks that the bucket is served here. Before the first series that counts
+// toward a limit of the whole cluster, it takes the tenant's turn and learns what others hold.
+func (w *write) clearWithCluster(b *bucket, ident *identity) error {
+	if !w.store.Held().Has(b.number) {
+		return ErrMoved
+	}
+	if w.done != nil || w.limits.SeriesPerTenant == 0 && w.limits.SeriesPerMetric == 0 {
+		return nil
+	}
+	b.mu.RLock()
+	_, known := b.active.roster.find(ident)
+	b.mu.RUnlock()
+	if known {
+		return nil
+	}
+	others, done, err := w.store.cluster.Admit(w.ctx, w.batch.tenant)
+	if err == nil {
+		w.limits, w.done = new(*w.limits), done
+		w.limits.elsewhere = &others
+	}
+	return err
+}
+
+func (w *write) endTurn() {
+	if w.done != nil {
+		w.done()
+		w.done = nil
+	}
 }
 
 func (w *write) refuse(r Refusal, problem error) {
@@ -324,25 +402,32 @@ func (w *write) recordMetadata(ctx context.Context) error {
 }
 
 // encode turns the entries of each bucket into log records.
-func (w *write) encode() {
+func (w *write) encode() error {
+	served := w.store.Held()
 	for number, entries := range w.byBucket {
-		if len(entries) > 0 {
-			w.encodeBucket(w.store.buckets[number], entries)
+		if len(entries) == 0 {
+			continue
 		}
+		if !served.Has(number) {
+			return ErrMoved
+		}
+		w.encodeBucket(w.store.buckets[number], entries)
 	}
 	w.commit.data = w.writer.data
+	return nil
 }
 
 // encodeBucket defines each series that has no point in the generation yet. Two writers may both
 // do so; what matters is that no record leans on one that might not have reached the log.
 func (w *write) encodeBucket(b *bucket, entries []sortedEntry) {
 	finish := func() {
-		start, end := w.writer.finish()
+		start, end := w.writer.finishLogged()
 		w.commit.records = append(w.commit.records, record{b, start, end})
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	g := b.active
+	w.writer.beginLogged(b.number, g.id)
 	for _, e := range entries {
 		series, points := e.series, w.batch.points[e.first:e.end]
 		needsDefinition := e.parsed || !g.streams.Has(series)
@@ -353,6 +438,7 @@ func (w *write) encodeBucket(b *bucket, entries []sortedEntry) {
 			}
 			if w.writer.size() >= maxCellBytes {
 				finish()
+				w.writer.beginLogged(b.number, g.id)
 				undefined = needsDefinition
 			}
 			if undefined {

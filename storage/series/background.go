@@ -45,7 +45,7 @@ func (s *Store) report(err error) {
 	}
 }
 
-// relieveHead flushes the heaviest bucket whenever the head is over its budget.
+// relieveHead flushes buckets whenever the head or the log has grown too large.
 func (s *Store) relieveHead() {
 	for {
 		select {
@@ -53,13 +53,13 @@ func (s *Store) relieveHead() {
 			return
 		case <-s.pressure.wake:
 		}
-		for s.pressure.weight.Load() > s.pressure.budget() && s.lifetime.Err() == nil {
-			b, hasSealed := s.heaviestBucket()
-			if b == nil {
+		for s.lifetime.Err() == nil {
+			b := s.nextToFlush()
+			if b == nil || !b.relieving.CompareAndSwap(false, true) {
 				break
 			}
-			if !hasSealed {
-				s.seal(b)
+			if !b.hasSealed() {
+				s.seal(b.alone())
 			}
 			err := s.flushSealed(s.lifetime, b)
 			if b.relieving.Store(false); err != nil {
@@ -73,30 +73,42 @@ func (s *Store) relieveHead() {
 	}
 }
 
-// heaviestBucket claims the heaviest bucket that no other worker is flushing.
-func (s *Store) heaviestBucket() (heaviest *bucket, hasSealed bool) {
+// nextToFlush picks among the buckets that no other worker is flushing, if any should be flushed.
+func (s *Store) nextToFlush() (next *bucket) {
+	if use := s.logUse(); use.overgrown() && use.oldest != nil && !use.oldest.relieving.Load() {
+		return use.oldest
+	}
+	if s.pressure.weight.Load() <= s.pressure.budget() {
+		return nil
+	}
 	var most int64
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		var weight int64
 		b.mu.RLock()
-		generations := b.generationsLocked()
-		b.mu.RUnlock()
-		for _, g := range generations {
+		for _, g := range b.generationsLocked() {
 			weight += g.weight.Load()
 		}
+		b.mu.RUnlock()
 		if weight > most && !b.relieving.Load() {
-			most, heaviest, hasSealed = weight, b, len(generations) > 1
+			most, next = weight, b
 		}
 	}
-	if heaviest == nil || !heaviest.relieving.CompareAndSwap(false, true) {
-		return nil, false
-	}
-	return heaviest, hasSealed
+	return next
+}
+
+func (b *bucket) hasSealed() bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return len(b.sealed) > 0
 }
 
 func (s *Store) flushAllSealed(ctx context.Context) (err error) {
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		err = errors.Join(err, s.flushSealed(ctx, b))
+	}
+	// This takes up what a failure left, and the logs that had nothing to replay.
+	if err = errors.Join(err, s.trimLogs(ctx, s.Held())); err == nil && s.Held().Has(0) {
+		return s.removeUnlistedLogs(ctx)
 	}
 	return err
 }
@@ -105,7 +117,7 @@ func (s *Store) flushAllSealed(ctx context.Context) (err error) {
 // merges. Elapsed is the time since the last call. Unless the store is Manual, it calls this itself.
 func (s *Store) Maintain(ctx context.Context, elapsed time.Duration) error {
 	now, crowded := s.now(), s.census.crowded.Load()
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		due := maxGenerationAge / 2 * time.Duration(len(s.buckets)+b.number) / time.Duration(len(s.buckets))
 		if crowded {
 			due = crowdedAge
@@ -114,12 +126,12 @@ func (s *Store) Maintain(ctx context.Context, elapsed time.Duration) error {
 		age, idle := now.Sub(b.active.opened), len(b.active.roster.members) == 0
 		b.mu.RUnlock()
 		if !idle && (age >= due || age < 0) {
-			s.seal(b)
+			s.seal(b.alone())
 		}
 	}
 	s.census.crowded.Store(false)
 	err := errors.Join(s.flushAllSealed(ctx), s.finishDeletions(ctx), s.Expire(ctx, elapsed))
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		err = errors.Join(err, s.tidy(ctx, b, scheduleAt(now)))
 	}
 	return err

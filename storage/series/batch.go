@@ -96,6 +96,13 @@ func (b *Batch) AddExemplar(e exemplar.Exemplar) {
 // AddMetadata adds the metadata of a metric family that comes without a series.
 func (b *Batch) AddMetadata(m Metadata) { b.metadata = append(b.metadata, m) }
 
+func (b *Batch) pointsOf(entry int) []point {
+	if entry+1 < len(b.entries) {
+		return b.points[b.entries[entry].first:b.entries[entry+1].first]
+	}
+	return b.points[b.entries[entry].first:]
+}
+
 // Entries returns the number of entries.
 func (b *Batch) Entries() int { return len(b.entries) }
 
@@ -127,6 +134,10 @@ func (c *Counts) add(kind pointKind) {
 
 func (c Counts) plus(other Counts) Counts {
 	return Counts{c.Samples + other.Samples, c.Histograms + other.Histograms, c.Exemplars + other.Exemplars}
+}
+
+func (c Counts) minus(other Counts) Counts {
+	return c.plus(Counts{-other.Samples, -other.Histograms, -other.Exemplars})
 }
 
 // Result says what became of a batch.

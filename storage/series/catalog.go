@@ -217,9 +217,11 @@ func catalogKey(bucket int, day rowkey.Day, tenant, metric string) []byte {
 	return rowkey.AppendMetric(rowkey.AppendDay(make([]byte, 0, 8+len(tenant)+len(metric)), bucket, day), tenant, metric)
 }
 
-// scanCatalog visits whole rows: a large catalog is cut into cells of maxCellBytes.
+// scanCatalog visits whole rows: a large catalog is cut into cells of maxCellBytes. It ends with a
+// shorter one; any after that were written late by a former holder of the bucket.
 func (s *Store) scanCatalog(ctx context.Context, ranges []table.Range, visit func(key, data []byte) error) error {
 	var key, data []byte
+	var ended bool
 	err := s.tables.catalog.Scan(ctx, table.Scan{Ranges: ranges, Background: true}, func(row []byte, cell *table.Cell) error {
 		if string(row) != string(key) {
 			if len(key) > 0 {
@@ -227,9 +229,11 @@ func (s *Store) scanCatalog(ctx context.Context, ranges []table.Range, visit fun
 					return err
 				}
 			}
-			key, data = append(key[:0], row...), data[:0]
+			key, data, ended = append(key[:0], row...), data[:0], false
 		}
-		data = append(data, cell.Value...)
+		if !ended {
+			data, ended = append(data, cell.Value...), len(cell.Value) < maxCellBytes
+		}
 		return nil
 	})
 	if err == nil && len(key) > 0 {
@@ -267,7 +271,7 @@ func (s *Store) editCatalogs(ctx context.Context, out *catalogWriter, b *bucket,
 		var ranges []table.Range
 		for _, day := range days {
 			if at, found := findDay(known, day); found && known[at].buckets[b.number].versions > 0 {
-				ranges = append(ranges, rowRange(catalogKey(b.number, day, tenant, metric)))
+				ranges = append(ranges, table.RowRange(catalogKey(b.number, day, tenant, metric)))
 			}
 		}
 		stored := map[rowkey.Day][]byte{}
@@ -316,8 +320,8 @@ func (w *catalogWriter) replace(ctx context.Context, which cacheKey, key []byte,
 		data = encodeCatalog(which.metric, entries)
 	}
 	w.batch.startRow(key)
-	for part := 0; part*maxCellBytes < max(len(data), oldSize); part++ {
-		if start := part * maxCellBytes; start < len(data) {
+	for part := 0; part*maxCellBytes <= max(len(data), oldSize); part++ {
+		if start := part * maxCellBytes; start <= len(data) && len(data) > 0 {
 			w.batch.set(catalogFamily, plainLane, part, 0, data[start:min(start+maxCellBytes, len(data))])
 		} else {
 			w.batch.remove(catalogFamily, plainLane, part, 0)

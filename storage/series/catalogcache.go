@@ -157,10 +157,11 @@ func (c *catalogCache) withContent(key content) *sharedCatalog {
 	return c.shared[key]
 }
 
-// inEveryBucket returns a range for each of the sorted days in each bucket.
+// inEveryBucket returns a range for each of the sorted days in each bucket that the store holds.
 func (s *Store) inEveryBucket(days []rowkey.Day, rangeOf func(bucket int, day rowkey.Day) table.Range) []table.Range {
-	ranges := make([]table.Range, 0, len(s.buckets)*len(days))
-	for bucket := range s.buckets {
+	held := s.tenure.Load().held
+	ranges := make([]table.Range, 0, held.Len()*len(days))
+	for bucket := range held.All() {
 		for _, day := range days {
 			ranges = append(ranges, rangeOf(bucket, day))
 		}
@@ -172,7 +173,7 @@ func (s *Store) inEveryBucket(days []rowkey.Day, rangeOf func(bucket int, day ro
 func (s *Store) catalogsOf(ctx context.Context, tenant, metric string, days []rowkey.Day) ([]*cacheEntry, error) {
 	return s.catalogs.get(cacheKey{tenant: tenant, metric: metric}, days, func(missing []rowkey.Day, into map[rowkey.Day]*cacheEntry) error {
 		ranges := s.inEveryBucket(missing, func(bucket int, day rowkey.Day) table.Range {
-			return rowRange(catalogKey(bucket, day, tenant, metric))
+			return table.RowRange(catalogKey(bucket, day, tenant, metric))
 		})
 		var last *sharedCatalog
 		return s.scanCatalog(ctx, ranges, func(key, data []byte) (err error) {

@@ -28,6 +28,30 @@ type tenantCensus struct {
 	listings []nameListing
 }
 
+// Census counts a tenant's active series.
+type Census struct {
+	Series int
+	// ByMetric is filled in only while metrics have a limit.
+	ByMetric map[string]int
+}
+
+// Census returns the tenant's active series in the buckets that the store holds.
+func (s *Store) Census(tenant string) (count Census) {
+	s.census.mu.Lock()
+	defer s.census.mu.Unlock()
+	t := s.census.tenants[tenant]
+	if t == nil {
+		return count
+	}
+	if count.Series = t.series; s.policy.Load().Limits.SeriesPerMetric > 0 {
+		count.ByMetric = make(map[string]int, len(t.byMetric))
+		for metric, series := range t.byMetric {
+			count.ByMetric[metric] = *series
+		}
+	}
+	return count
+}
+
 // maxOffenders bounds the metrics whose refusals are counted by name.
 const maxOffenders = 1000
 
@@ -41,7 +65,7 @@ func (c *census) enrol(tenant, metric string, limits *Limits) error {
 	}
 	count := t.byMetric[metric]
 	if limits != nil {
-		if err := c.checkLocked(t, count, limits); err != nil {
+		if err := c.checkLocked(t, metric, count, limits); err != nil {
 			c.crowded.Store(true)
 			if _, known := t.refused[metric]; known || len(t.refused) < maxOffenders {
 				t.refused[strings.Clone(metric)]++
@@ -80,11 +104,18 @@ func (c *census) tenantLocked(tenant string, limits *Limits) (*tenantCensus, err
 	return t, nil
 }
 
-func (c *census) checkLocked(t *tenantCensus, ofMetric *int, limits *Limits) error {
+func (c *census) checkLocked(t *tenantCensus, metric string, ofMetric *int, limits *Limits) error {
+	inMetric, inTenant := 0, t.series
+	if ofMetric != nil {
+		inMetric = *ofMetric
+	}
+	if others := limits.elsewhere; others != nil {
+		inMetric, inTenant = inMetric+others.ByMetric[metric], inTenant+others.Series
+	}
 	switch {
-	case limits.SeriesPerMetric > 0 && ofMetric != nil && *ofMetric >= limits.SeriesPerMetric:
+	case limits.SeriesPerMetric > 0 && inMetric >= limits.SeriesPerMetric:
 		return fmt.Errorf("its metric is at the limit of %d active series for a metric", limits.SeriesPerMetric)
-	case limits.SeriesPerTenant > 0 && t.series >= limits.SeriesPerTenant:
+	case limits.SeriesPerTenant > 0 && inTenant >= limits.SeriesPerTenant:
 		return fmt.Errorf("its tenant is at the limit of %d active series for a tenant", limits.SeriesPerTenant)
 	case limits.Series > 0 && c.series.Load() >= int64(limits.Series):
 		return fmt.Errorf("the server is at its limit of %d active series", limits.Series)

@@ -5,6 +5,8 @@ import (
 	"sort"
 	"strings"
 	"sync"
+
+	"github.com/salar/salar/rowkey"
 )
 
 // Stamp marks a point in the store's history of changes. It is valid only in this process.
@@ -12,8 +14,10 @@ type Stamp uint64
 
 // changeLog remembers how far back each tenant's recent changes reached, for result caches.
 type changeLog struct {
-	mu      sync.Mutex
-	stamp   Stamp
+	mu    sync.Mutex
+	stamp Stamp
+	// moved is when buckets last came or went.
+	moved   Stamp
 	tenants map[string]*tenantChanges
 }
 
@@ -60,6 +64,14 @@ func (c *changeLog) note(tenant string, earliest int64) {
 	}
 }
 
+// noteAll records that anything may have changed.
+func (c *changeLog) noteAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stamp++
+	c.moved = c.stamp
+}
+
 // noteReplicas records that the tenant's writes can change how earlier samples read.
 func (c *changeLog) noteReplicas(tenant string) {
 	c.mu.Lock()
@@ -79,6 +91,9 @@ func (s *Store) Stamp() Stamp {
 func (s *Store) ChangedSince(tenant string, since Stamp) int64 {
 	s.changes.mu.Lock()
 	defer s.changes.mu.Unlock()
+	if since < s.changes.moved {
+		return -rowkey.DayMillis
+	}
 	if t := s.changes.tenants[tenant]; t != nil {
 		if i := sort.Search(len(t.changes), func(i int) bool { return t.changes[i].stamp > since }); i < len(t.changes) {
 			return t.changes[i].earliest

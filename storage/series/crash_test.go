@@ -138,6 +138,7 @@ type faultyEngine struct {
 
 type faultyTable struct {
 	table.Table
+	table.Conditional
 	engine *faultyEngine
 }
 
@@ -145,7 +146,8 @@ var errInjected = errors.New("injected fault")
 
 func (e *faultyEngine) OpenTable(ctx context.Context, name string) (table.Table, error) {
 	t, err := e.Engine.OpenTable(ctx, name)
-	return faultyTable{t, e}, err
+	conditional, _ := t.(table.Conditional)
+	return faultyTable{t, conditional, e}, err
 }
 
 func (e *faultyEngine) change(do func() error) error {

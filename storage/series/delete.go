@@ -1,10 +1,13 @@
 package series
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/tsdb/encoding"
@@ -14,11 +17,48 @@ import (
 )
 
 // deletion is the intent to remove what generations up to bound wrote. It is stored before any
-// row changes and removed after the last, and a store that opens with one finishes it first.
+// row changes and removed after the last, and a store that adopts a bucket with one finishes it first.
 // Readers therefore need to know nothing of deletions.
 type deletion struct {
-	bound generationID
-	query Query
+	bound   generationID
+	buckets rowkey.BucketSet
+	query   Query
+}
+
+// pendingDeletions are those that have begun and not finished, oldest first in each bucket.
+type pendingDeletions struct {
+	mu   sync.Mutex
+	list []deletion
+}
+
+func (p *pendingDeletions) add(deletions ...deletion) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.list = append(p.list, deletions...)
+}
+
+// next returns the first that has any of the buckets, narrowed to them.
+func (p *pendingDeletions) next(buckets rowkey.BucketSet) (d deletion, found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, d := range p.list {
+		if d.buckets = d.buckets.Within(buckets); !d.buckets.IsEmpty() {
+			return d, true
+		}
+	}
+	return d, false
+}
+
+// forget takes the buckets out of the deletions up to a bound.
+func (p *pendingDeletions) forget(buckets rowkey.BucketSet, bound generationID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i := range p.list {
+		if d := &p.list[i]; d.bound <= bound {
+			d.buckets = d.buckets.Without(buckets)
+		}
+	}
+	p.list = slices.DeleteFunc(p.list, func(d deletion) bool { return d.buckets.IsEmpty() })
 }
 
 // Delete removes the selected points that were written before the call. Once it returns, no
@@ -30,12 +70,17 @@ func (s *Store) Delete(_ context.Context, q Query) error {
 	if !q.clamp() {
 		return nil
 	}
+	// A histogram's hidden extremes go with it, and may be in any bucket.
+	d := deletion{buckets: s.BucketsOf(Query{Buckets: q.Buckets}), query: q}
 	s.rewriting.Lock()
 	defer s.rewriting.Unlock()
+	if err := s.Check(s.lifetime, d.buckets); err != nil || d.buckets.IsEmpty() {
+		return err
+	}
 	// It is pending even if the write fails, since a failed write may have landed.
-	d := deletion{bound: s.seal(s.buckets...), query: q}
-	s.deletions = append(s.deletions, d)
-	if err := s.putMeta(s.lifetime, d.key(), nil, d.encode()); err != nil {
+	d.bound = s.seal(d.buckets)
+	s.deletions.add(d)
+	if err := s.putDeletion(s.lifetime, d, d.encode()); err != nil {
 		return err
 	}
 	return s.finishDeletionsLocked(s.lifetime)
@@ -48,32 +93,41 @@ func (s *Store) finishDeletions(ctx context.Context) error {
 }
 
 func (s *Store) finishDeletionsLocked(ctx context.Context) error {
-	for len(s.deletions) > 0 {
-		if err := s.carryOut(ctx, s.deletions[0]); err != nil {
+	for {
+		d, found := s.deletions.next(s.tenure.Load().held)
+		if !found {
+			return nil
+		}
+		if err := s.carryOut(ctx, d); err != nil {
 			s.metrics.failures.WithLabelValues("delete").Inc()
 			return fmt.Errorf("deleting series: %w", err)
 		}
-		s.deletions = s.deletions[1:]
+		s.deletions.forget(d.buckets, d.bound)
 	}
-	return nil
 }
 
 func (s *Store) carryOut(ctx context.Context, d deletion) error {
-	if err := s.eachBucket(ctx, s.flushSealed); err != nil {
+	if err := s.eachBucket(ctx, d.buckets, s.flushSealed); err != nil {
 		return err
 	}
 	q := d.query
+	q.Buckets = &d.buckets
 	days := daysBetween(s.directory.days(q.Tenant), rowkey.DayOf(q.Min-rowkey.DayMillis), rowkey.DayOf(q.Max+rowkey.DayMillis))
 	f := newFilter(&q)
 	f.withExtremes()
 	if err := (&purge{store: s, filter: f, bound: d.bound}).run(ctx, days); err != nil {
 		return err
 	}
-	return s.putMeta(ctx, d.key(), nil, nil)
+	return s.putDeletion(ctx, d, nil)
 }
 
-func (d deletion) key() []byte {
-	return binary.BigEndian.AppendUint64(metaKey(deletionRow), uint64(d.bound))
+// putDeletion stores the intent with each of its buckets, or removes it if the value is nil.
+func (s *Store) putDeletion(ctx context.Context, d deletion, value []byte) error {
+	var rows []table.RowMutation
+	for bucket := range d.buckets.All() {
+		rows = append(rows, metaChange(bucketKey(deletionRow, bucket), binary.BigEndian.AppendUint64(nil, uint64(d.bound)), value))
+	}
+	return changeMeta(ctx, s.tables.bucketMeta, rows...)
 }
 
 func (d deletion) encode() []byte {
@@ -88,8 +142,8 @@ func (d deletion) encode() []byte {
 	return data
 }
 
-func (s *Store) loadDeletions(ctx context.Context) error {
-	return s.scanMeta(ctx, table.PrefixRange(metaKey(deletionRow)), func(row []byte, cell *table.Cell) error {
+func (s *Store) loadDeletions(ctx context.Context, a *adoption) error {
+	return scanMeta(ctx, s.tables.bucketMeta, bucketRanges(deletionRow, a.numbers), func(row []byte, cell *table.Cell) error {
 		d := encoding.Decbuf{B: cell.Value}
 		q := Query{Tenant: d.UvarintStr(), Min: d.Varint64(), Max: d.Varint64()}
 		for d.Len() > 0 && d.Err() == nil {
@@ -103,10 +157,15 @@ func (s *Store) loadDeletions(ctx context.Context) error {
 			}
 			q.Selectors = append(q.Selectors, selector)
 		}
-		if d.Err() != nil || len(row) != 1+8 || len(q.Selectors) == 0 {
+		if d.Err() != nil || len(cell.Qualifier) != 8 || len(q.Selectors) == 0 {
 			return corrupt("a deletion", errMalformedValue)
 		}
-		s.deletions = append(s.deletions, deletion{bound: generationID(binary.BigEndian.Uint64(row[1:])), query: q})
+		bound := generationID(binary.BigEndian.Uint64(cell.Qualifier))
+		at, found := slices.BinarySearchFunc(a.deletions, bound, func(d deletion, bound generationID) int { return cmp.Compare(d.bound, bound) })
+		if !found {
+			a.deletions = slices.Insert(a.deletions, at, deletion{bound: bound, query: q})
+		}
+		a.deletions[at].buckets.Add(int(row[1]))
 		return nil
 	})
 }

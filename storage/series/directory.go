@@ -48,6 +48,8 @@ const (
 	rolledUp                      // the rollups have every stored sample of the day
 	rolling                       // the day has not changed since rolling up last began
 	expired                       // raw samples have gone that the rollups still stand for
+
+	rollupFlags = rolledUp | rolling | expired
 )
 
 func (b bucketDay) hasRaw() bool { return b.seconds > 0 || b.flags&packed != 0 }
@@ -101,8 +103,8 @@ func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, 
 		return nil
 	}
 	edited := map[string]map[rowkey.Day]bucketDay{}
-	rows := make([]table.RowMutation, len(keys))
-	for i, key := range keys {
+	var rows metaRows
+	for _, key := range keys {
 		entry := s.directory.entry(key, b.number)
 		edit(key, &entry)
 		if edited[key.tenant] == nil {
@@ -113,9 +115,9 @@ func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, 
 		if entry.versions > 0 {
 			value = append(binary.AppendUvarint(binary.AppendUvarint(nil, uint64(entry.versions)), uint64(entry.seconds)), entry.samples, byte(entry.flags))
 		}
-		rows[i] = metaChange(binary.BigEndian.AppendUint16(metaKey(dayRow, key.tenant), uint16(key.day)), []byte{byte(b.number)}, value)
+		rows.add(rowkey.AppendField(bucketKey(dayRow, b.number), key.tenant), binary.BigEndian.AppendUint16(nil, uint16(key.day)), value)
 	}
-	if err := s.changeMeta(ctx, rows); err != nil {
+	if err := changeMeta(ctx, s.tables.bucketMeta, rows.list...); err != nil {
 		return err
 	}
 	for tenant, entries := range edited {
@@ -139,6 +141,11 @@ func (d *directory) publish(tenant string, bucket, buckets int, entries map[rowk
 		}
 		fresh.buckets[bucket] = entry
 	}
+	d.setLocked(tenant, days)
+}
+
+// setLocked sorts the days, and leaves out those with no rows.
+func (d *directory) setLocked(tenant string, days []dayEntry) {
 	slices.SortFunc(days, func(a, b dayEntry) int { return cmp.Compare(a.day, b.day) })
 	d.tenants[tenant] = slices.DeleteFunc(days, func(e dayEntry) bool {
 		return !slices.ContainsFunc(e.buckets, func(b bucketDay) bool { return b.versions > 0 })
@@ -148,23 +155,52 @@ func (d *directory) publish(tenant string, bucket, buckets int, entries map[rowk
 	}
 }
 
-func (s *Store) loadDirectory(ctx context.Context) error {
-	s.directory.tenants = map[string][]dayEntry{}
-	return s.scanMeta(ctx, table.PrefixRange(metaKey(dayRow)), func(row []byte, cell *table.Cell) error {
-		tenant, rest, ok := rowkey.CutField(row[1:])
+// replace puts the loaded days, which it takes over, in place of all that is known of some buckets.
+func (d *directory) replace(buckets rowkey.BucketSet, loaded map[string][]dayEntry) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	tenants := maps.Clone(d.tenants)
+	for tenant := range loaded {
+		tenants[tenant] = d.tenants[tenant]
+	}
+	for tenant, old := range tenants {
+		days := loaded[tenant]
+		for _, e := range old {
+			at, found := findDay(days[:len(loaded[tenant])], e.day)
+			if !found {
+				at, days = len(days), append(days, dayEntry{e.day, make([]bucketDay, len(e.buckets))})
+			}
+			for bucket, entry := range e.buckets {
+				if !buckets.Has(bucket) {
+					days[at].buckets[bucket] = entry
+				}
+			}
+		}
+		d.setLocked(tenant, days)
+	}
+}
+
+func (s *Store) loadDirectory(ctx context.Context, a *adoption) error {
+	entries := map[tenantDay][]bucketDay{}
+	err := scanMeta(ctx, s.tables.bucketMeta, bucketRanges(dayRow, a.numbers), func(row []byte, cell *table.Cell) error {
+		tenant, rest, ok := rowkey.CutField(row[2:])
 		d := encoding.Decbuf{B: cell.Value}
 		entry := bucketDay{versions: d.Uvarint32(), seconds: d.Uvarint32(), samples: d.Byte(), flags: dayFlags(d.Byte())}
-		if !ok || len(rest) != 2 || len(cell.Qualifier) != 1 || int(cell.Qualifier[0]) >= len(s.buckets) || d.Err() != nil {
+		if !ok || len(rest) != 0 || len(cell.Qualifier) != 2 || d.Err() != nil {
 			return corrupt("the directory of days", errMalformedValue)
 		}
-		days, day := s.directory.tenants[tenant], rowkey.Day(binary.BigEndian.Uint16(rest))
-		if len(days) == 0 || days[len(days)-1].day != day {
-			days = append(days, dayEntry{day: day, buckets: make([]bucketDay, len(s.buckets))})
-			s.directory.tenants[tenant] = days
+		key := tenantDay{tenant, rowkey.Day(binary.BigEndian.Uint16(cell.Qualifier))}
+		if entries[key] == nil {
+			entries[key] = make([]bucketDay, len(s.buckets))
 		}
-		days[len(days)-1].buckets[cell.Qualifier[0]] = entry
+		entries[key][row[1]] = entry
 		return nil
 	})
+	a.days = map[string][]dayEntry{}
+	for _, key := range slices.SortedFunc(maps.Keys(entries), func(x, y tenantDay) int { return cmp.Compare(x.day, y.day) }) {
+		a.days[key.tenant] = append(a.days[key.tenant], dayEntry{key.day, entries[key]})
+	}
+	return err
 }
 
 // Tenants returns the sorted names of the tenants that have data.

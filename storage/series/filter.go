@@ -93,14 +93,15 @@ func (f *filter) buckets(layout rowkey.Layout) (set rowkey.BucketSet) {
 		return *f.only
 	}
 	if f.metrics == nil {
-		for bucket := range layout.Buckets {
-			set.Add(bucket)
-		}
+		set = layout.AllBuckets()
 	}
 	for _, metric := range f.metrics {
 		for _, selector := range f.selectors(metric) {
 			layout.AddBuckets(&set, f.query.Tenant, metric, selector)
 		}
+	}
+	if f.query.Buckets != nil {
+		return set.Within(*f.query.Buckets)
 	}
 	return set
 }

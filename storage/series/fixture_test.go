@@ -122,7 +122,7 @@ func (in input) deltas(samples ...codec.Sample) input {
 func at(t int64, v float64) codec.Sample       { return codec.Sample{T: t, V: v} }
 func over(st, t int64, v float64) codec.Sample { return codec.Sample{ST: st, T: t, V: v} }
 
-func tryWrite(store *series.Store, tenant string, in ...input) (series.Result, error) {
+func tryWrite(store series.Appender, tenant string, in ...input) (series.Result, error) {
 	b := store.NewBatch(tenant)
 	defer store.Release(b)
 	for _, entry := range in {
@@ -237,6 +237,13 @@ func (f *fixture) values(q series.Query, label string) []string {
 	values, err := f.LabelValues(context.Background(), q, label)
 	require.NoError(f.t, err)
 	return values
+}
+
+func (f *fixture) metadata() []series.Metadata {
+	f.t.Helper()
+	families, err := f.Metadata(context.Background(), f.tenant)
+	require.NoError(f.t, err)
+	return families
 }
 
 func (f *fixture) delete(q series.Query) {

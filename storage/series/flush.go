@@ -35,7 +35,18 @@ func (s *Store) flushSealed(ctx context.Context, b *bucket) error {
 		}
 		s.metrics.flushes.Observe(time.Since(start).Seconds())
 	}
-	return nil
+	if len(sealed) == 0 {
+		return nil
+	}
+	return s.trimLogs(ctx, b.alone())
+}
+
+// trimLogs removes what flushes of the buckets have made needless.
+func (s *Store) trimLogs(ctx context.Context, flushed rowkey.BucketSet) error {
+	if err := s.truncateLog(ctx); err != nil {
+		return err
+	}
+	return s.retireListings(ctx, flushed)
 }
 
 // flushGeneration can stop anywhere: until the checkpoint is written, the head and the log still
@@ -74,7 +85,7 @@ func (s *Store) flushGeneration(ctx context.Context, b *bucket, g *generation) e
 		return err
 	}
 	s.release(b)
-	return s.truncateLog(ctx, b, g.id)
+	return nil
 }
 
 // flush is the writing of one generation.

@@ -2,6 +2,7 @@ package series
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -122,7 +123,7 @@ func (r *reader) gather(ctx context.Context, s *Selection, p part, keep func(int
 	if !slices.IsSortedFunc(r.wanted, byNumber) {
 		slices.SortFunc(r.wanted, byNumber)
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), s.tenure.stillHas(b))
 }
 
 func byNumber(a, b wantedSeries) int { return a.number - b.number }

@@ -8,13 +8,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/salar/salar/rowkey"
 	"github.com/salar/salar/storage/series/internal/stream"
 	"github.com/salar/salar/storage/table"
 )
 
 // bucket is one salt value's share of the head.
 //
-// Locks are taken in this order: bucket.tidying, Store.rewriting, bucket.maintenance, Store.gate, bucket.mu.
+// Locks are taken in this order: Store.moving, bucket.tidying, Store.rewriting, bucket.maintenance,
+// Store.truncating, Store.gate, journal.mu, bucket.mu.
 type bucket struct {
 	number int
 
@@ -24,12 +26,17 @@ type bucket struct {
 	active *generation
 	sealed []*generation // oldest first
 	closed bool
+	// listings name the logs that may hold its points, oldest first. The last is this store's.
+	listings []listing
+	// left is the number of the last tenure after which the store let go of it.
+	left atomic.Uint64
 	// arrivals rises when a series may have got its first point on some day, and removals when
 	// one may have lost its last. Both rise after the change can be seen.
 	arrivals, removals atomic.Uint64
 
 	relieving atomic.Bool // a worker has taken on its next flush
 	tidying   sync.Mutex
+	leaving   atomic.Bool // merges are to stop
 	// maintenance is held while the bucket's rows in the tables change.
 	maintenance sync.Mutex
 	// moves counts the times that rows were about to go, leaving packs or rollups in their place.
@@ -38,11 +45,14 @@ type bucket struct {
 	checkpoint generationID
 }
 
-// generationID is the epoch, which each opening of the store raises, above a running number. It
+// generationID is the epoch, which each adoption of buckets raises, above a running number. It
 // owes nothing to a clock, so a later write always has a higher one.
 type generationID uint64
 
 const epochShift = 32
+
+// epoch counts from one.
+func (id generationID) epoch() uint32 { return uint32(id>>epochShift) + 1 }
 
 func (id generationID) version() int64 { return int64(id) * table.VersionStep }
 
@@ -55,8 +65,9 @@ type generation struct {
 	opened  time.Time
 
 	minTime, maxTime int64
-	// records counts the log records, those of failed commits included.
-	records atomic.Uint64
+	// logged counts its bytes in this store's log, those of failed commits included, and
+	// firstSegment is where they start. The journal's lock guards both.
+	logged, firstSegment uint64
 	// weight is what the generation costs to keep: its memory, and a share of its log, since
 	// repeated values take no memory but must be replayed all the same.
 	weight atomic.Int64
@@ -66,7 +77,7 @@ type generation struct {
 const logBytesPerWeight = 16
 
 func newGeneration(id generationID, r *roster, now time.Time) *generation {
-	g := &generation{id: id, roster: r, opened: now, minTime: math.MaxInt64, maxTime: math.MinInt64}
+	g := &generation{id: id, roster: r, opened: now, firstSegment: noPlace, minTime: math.MaxInt64, maxTime: math.MinInt64}
 	g.pin()
 	return g
 }
@@ -77,6 +88,11 @@ func (g *generation) unpin() {
 	if g.pins.Add(-1) == 0 {
 		g.streams.Free()
 	}
+}
+
+func (b *bucket) alone() (set rowkey.BucketSet) {
+	set.Add(b.number)
+	return set
 }
 
 func (b *bucket) generationsLocked() []*generation { return append(slices.Clip(b.sealed), b.active) }
@@ -112,25 +128,27 @@ func (s *Store) enrol(b *bucket, ident *identity, limits *Limits) (uint32, error
 
 // seal ends the active generation of each bucket, and returns an id that is at or above theirs
 // and below those of the generations that follow them.
-func (s *Store) seal(buckets ...*bucket) generationID {
+func (s *Store) seal(buckets rowkey.BucketSet) generationID {
 	s.gate.Lock()
 	defer s.gate.Unlock()
 	bound := s.lastGeneration
 	if s.closed {
 		return bound
 	}
-	for _, b := range buckets {
+	for number := range buckets.Within(s.tenure.Load().held).All() {
+		b := s.buckets[number]
 		old := b.active
 		next := s.newGeneration(s.nextRoster(b))
 		b.mu.Lock()
 		b.active = next
-		if old.records.Load() > 0 {
+		if old.logged > 0 {
 			b.sealed = append(b.sealed, old)
 		} else {
 			old.unpin()
 		}
 		b.mu.Unlock()
 	}
+	s.journal.cut()
 	return bound
 }
 

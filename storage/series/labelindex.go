@@ -25,6 +25,7 @@ type bucketCounts struct{ arrivals, removals uint64 }
 type labelIndexKey struct {
 	tenant, label string
 	first, last   rowkey.Day
+	buckets       rowkey.BucketSet
 }
 
 const (
@@ -54,9 +55,9 @@ func (x *labelIndexes) get(key labelIndexKey) *labelIndex {
 
 // indexedValues returns what scan would for a query without selectors. Scan adds the values
 // found in the given buckets to the set.
-func (s *Store) indexedValues(ctx context.Context, q Query, label string, scan func(*rowkey.BucketSet, textSet) error) ([]string, error) {
+func (s *Store) indexedValues(ctx context.Context, q Query, buckets rowkey.BucketSet, label string, scan func(*rowkey.BucketSet, textSet) error) ([]string, error) {
 	first, last := q.days()
-	index := s.catalogs.labels.get(labelIndexKey{q.Tenant, label, first, last})
+	index := s.catalogs.labels.get(labelIndexKey{q.Tenant, label, first, last, buckets})
 	index.mu.Lock()
 	seen, values := index.seen, index.values
 	index.mu.Unlock()
@@ -73,7 +74,7 @@ func (s *Store) indexedValues(ctx context.Context, q Query, label string, scan f
 			changed.Add(i)
 		}
 	}
-	if changed == (rowkey.BucketSet{}) {
+	if changed = changed.Within(buckets); changed.IsEmpty() {
 		return slices.Clone(values), ctx.Err()
 	}
 	set, size := make(textSet, len(values)), 0

@@ -53,22 +53,28 @@ func (s *Store) LabelValues(ctx context.Context, q Query, name string) ([]string
 }
 
 // lookUp returns, sorted, what collect finds. Without selectors it goes through the label's index.
-func (s *Store) lookUp(ctx context.Context, q Query, label string, collect func(*filter, textSet) error) ([]string, error) {
+func (s *Store) lookUp(ctx context.Context, q Query, label string, collect func(*filter, textSet) error) (values []string, err error) {
 	if !q.clamp() {
 		return nil, nil
 	}
 	f := newFilter(&q)
-	if len(q.Selectors) == 0 && !q.Hidden {
-		return s.indexedValues(ctx, q, label, func(buckets *rowkey.BucketSet, found textSet) error {
-			f.only = buckets
-			return collect(f, found)
-		})
-	}
-	found := textSet{}
-	if err := collect(f, found); err != nil {
+	err = s.whileServing(ctx, f, func(*tenure) (err error) {
+		if len(q.Selectors) == 0 && !q.Hidden {
+			values, err = s.indexedValues(ctx, q, f.buckets(s.layout), label, func(buckets *rowkey.BucketSet, found textSet) error {
+				f.only = buckets
+				return collect(f, found)
+			})
+			return err
+		}
+		found := textSet{}
+		err = collect(f, found)
+		values = found.sorted()
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	return found.sorted(), nil
+	return values, nil
 }
 
 // textSet copies its strings, so that an answer does not keep whole dictionaries alive.

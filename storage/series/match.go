@@ -22,6 +22,8 @@ type Query struct {
 	// Selectors are alternatives: a series is selected if it meets every matcher of any one.
 	// No selectors select every series.
 	Selectors [][]*labels.Matcher
+	// Buckets, if set, are the only ones to look in. A node of a cluster must serve them all.
+	Buckets *rowkey.BucketSet
 	// Hidden includes the series that are stored under a HiddenName.
 	Hidden bool
 	// RawDeltas reads a delta series as its points (ST to T, where T may repeat) instead of as

@@ -33,6 +33,9 @@ func scheduleAt(now time.Time) schedule {
 func (s *Store) tidy(ctx context.Context, b *bucket, due schedule) error {
 	b.tidying.Lock()
 	defer b.tidying.Unlock()
+	if !s.Held().Has(b.number) {
+		return nil
+	}
 	err := s.packPeriods(ctx, b, due)
 	for tenant, days := range s.directory.all() {
 		if err == nil {
@@ -42,7 +45,7 @@ func (s *Store) tidy(ctx context.Context, b *bucket, due schedule) error {
 	if err == nil {
 		err = s.rollUp(ctx, b, due)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errLeaving) {
 		s.metrics.failures.WithLabelValues("merge").Inc()
 		return fmt.Errorf("merging bucket %d: %w", b.number, err)
 	}
@@ -84,11 +87,17 @@ func (s *Store) mergeDays(ctx context.Context, b *bucket, tenant string, days []
 	return nil
 }
 
+// errLeaving ends a bucket's merges early. Its next holder takes them up.
+var errLeaving = errors.New("the bucket is being handed over")
+
 // whileRewriting runs a step that moves samples from one cell to another.
 func (s *Store) whileRewriting(b *bucket, step func() error) error {
+	if b.leaving.Load() {
+		return errLeaving
+	}
 	s.rewriting.RLock()
 	defer s.rewriting.RUnlock()
-	if len(s.deletions) > 0 {
+	if _, pending := s.deletions.next(b.alone()); pending {
 		// The step would mix samples that the deletion must remove with ones that it must spare.
 		return errors.New("a deletion has yet to finish")
 	}

@@ -21,6 +21,7 @@ const (
 	metadataRow   = 'm'
 	rollupRow     = 'r'
 	stateRow      = 's'
+	writerRow     = 'w'
 	deletionRow   = 'x'
 )
 
@@ -34,21 +35,54 @@ func metaKey(kind byte, fields ...string) []byte {
 	return key
 }
 
-// metaChange replaces a cell, or removes it if the value is nil.
-func metaChange(key, qualifier, value []byte) table.RowMutation {
+// bucketKey returns the key of a row that only the bucket's holder writes.
+func bucketKey(kind byte, bucket int) []byte { return []byte{kind, byte(bucket)} }
+
+// bucketRanges returns the buckets' rows of one kind.
+func bucketRanges(kind byte, buckets rowkey.BucketSet) (ranges []table.Range) {
+	for bucket := range buckets.All() {
+		ranges = append(ranges, table.PrefixRange(bucketKey(kind, bucket)))
+	}
+	return table.Normalize(ranges)
+}
+
+// metaCell replaces a cell, or removes it if the value is nil.
+func metaCell(qualifier, value []byte) table.Mutation {
 	m := table.Mutation{Family: metaFamily, Qualifier: qualifier, Value: value}
 	if value == nil {
 		m.Op = table.DeleteVersion
 	}
-	return table.RowMutation{Key: key, Mutations: []table.Mutation{m}}
+	return m
 }
 
-func (s *Store) putMeta(ctx context.Context, key, qualifier, value []byte) error {
-	return s.changeMeta(ctx, []table.RowMutation{metaChange(key, qualifier, value)})
+func metaChange(key, qualifier, value []byte) table.RowMutation {
+	return table.RowMutation{Key: key, Mutations: []table.Mutation{metaCell(qualifier, value)}}
 }
 
-func (s *Store) changeMeta(ctx context.Context, rows []table.RowMutation) error {
-	if err := s.tables.meta.Apply(ctx, rows); err != nil {
+// metaRows gathers changes by row, since an engine may apply a batch's entries in any order.
+type metaRows struct {
+	list   []table.RowMutation
+	places map[string]int
+}
+
+func (r *metaRows) add(key, qualifier, value []byte) {
+	if at, found := r.places[string(key)]; found {
+		r.list[at].Mutations = append(r.list[at].Mutations, metaCell(qualifier, value))
+		return
+	}
+	if r.places == nil {
+		r.places = map[string]int{}
+	}
+	r.places[string(key)], r.list = len(r.list), append(r.list, metaChange(key, qualifier, value))
+}
+
+// putMeta changes a row that belongs to no bucket.
+func (s *Store) putMeta(ctx context.Context, key, value []byte) error {
+	return changeMeta(ctx, s.tables.meta, metaChange(key, nil, value))
+}
+
+func changeMeta(ctx context.Context, meta table.Table, rows ...table.RowMutation) error {
+	if err := meta.Apply(ctx, rows); err != nil {
 		return fmt.Errorf("writing to the meta table: %w", err)
 	}
 	return nil
@@ -56,15 +90,15 @@ func (s *Store) changeMeta(ctx context.Context, rows []table.RowMutation) error 
 
 // getMeta returns the value of a row that has one cell, or nil.
 func (s *Store) getMeta(ctx context.Context, key []byte) (value []byte, err error) {
-	err = s.scanMeta(ctx, rowRange(key), func(_ []byte, cell *table.Cell) error {
+	err = scanMeta(ctx, s.tables.meta, []table.Range{table.RowRange(key)}, func(_ []byte, cell *table.Cell) error {
 		value = bytes.Clone(cell.Value)
 		return nil
 	})
 	return value, err
 }
 
-func (s *Store) scanMeta(ctx context.Context, rows table.Range, visit func(row []byte, cell *table.Cell) error) error {
-	if err := s.tables.meta.Scan(ctx, table.Scan{Ranges: []table.Range{rows}}, visit); err != nil {
+func scanMeta(ctx context.Context, meta table.Table, rows []table.Range, visit func(row []byte, cell *table.Cell) error) error {
+	if err := meta.Scan(ctx, table.Scan{Ranges: rows}, visit); err != nil {
 		return fmt.Errorf("reading the meta table: %w", err)
 	}
 	return nil
@@ -87,29 +121,16 @@ func parseNumber(value []byte) (uint64, error) {
 	return number, nil
 }
 
-// beginEpoch makes every generation from now on newer than any before.
-func (s *Store) beginEpoch(ctx context.Context) error {
-	epoch, err := s.getNumber(ctx, epochRow)
-	if err != nil {
-		return err
-	}
-	s.lastGeneration = generationID(epoch << epochShift)
-	return s.putMeta(ctx, metaKey(epochRow), nil, binary.AppendUvarint(nil, epoch+1))
-}
-
-func (s *Store) loadCheckpoints(ctx context.Context) error {
-	return s.scanMeta(ctx, rowRange(metaKey(checkpointRow)), func(_ []byte, cell *table.Cell) error {
-		if len(cell.Qualifier) != 1 || int(cell.Qualifier[0]) >= len(s.buckets) {
-			return corrupt("a checkpoint", errMalformedValue)
-		}
+func (s *Store) loadCheckpoints(ctx context.Context, a *adoption) error {
+	return scanMeta(ctx, s.tables.bucketMeta, bucketRanges(checkpointRow, a.numbers), func(row []byte, cell *table.Cell) error {
 		id, err := parseNumber(cell.Value)
-		s.buckets[cell.Qualifier[0]].checkpoint = generationID(id)
+		a.buckets[row[1]].checkpoint = generationID(id)
 		return err
 	})
 }
 
 func (s *Store) putCheckpoint(ctx context.Context, b *bucket, id generationID) error {
-	err := s.putMeta(ctx, metaKey(checkpointRow), []byte{byte(b.number)}, binary.AppendUvarint(nil, uint64(id)))
+	err := changeMeta(ctx, s.tables.bucketMeta, metaChange(bucketKey(checkpointRow, b.number), nil, binary.AppendUvarint(nil, uint64(id))))
 	if err == nil {
 		b.checkpoint = id
 	}
@@ -123,5 +144,5 @@ func (s *Store) State(ctx context.Context, key string) ([]byte, error) {
 
 // SetState durably replaces such a value; nil removes it.
 func (s *Store) SetState(ctx context.Context, key string, value []byte) error {
-	return s.putMeta(ctx, metaKey(stateRow, key), nil, value)
+	return s.putMeta(ctx, metaKey(stateRow, key), value)
 }

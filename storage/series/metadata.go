@@ -17,7 +17,8 @@ import (
 	"github.com/salar/salar/storage/table"
 )
 
-// metadataSet mirrors the metadata rows of the meta table.
+// metadataSet mirrors the metadata rows of the meta table. In a cluster other nodes write them too,
+// so there it only spares repeated writes, and a reader first loads the rows that it wants.
 type metadataSet struct {
 	// writing keeps the mirror in the order of the table, without holding up readers for a sync.
 	writing sync.Mutex
@@ -50,7 +51,7 @@ func (m Metadata) encode() []byte {
 func (s *Store) putMetadata(ctx context.Context, tenant string, entries []Metadata, limits *Limits) (refusal, err error) {
 	changed := map[string]Metadata{}
 	for _, m := range entries {
-		switch known, found := s.FamilyMetadata(tenant, m.Family); {
+		switch known, found := s.metadata.get(tenant, m.Family); {
 		case known == m:
 			delete(changed, m.Family)
 		case !found && s.census.full():
@@ -71,7 +72,7 @@ func (s *Store) putMetadata(ctx context.Context, tenant string, entries []Metada
 	}
 	s.metadata.writing.Lock()
 	defer s.metadata.writing.Unlock()
-	if err := s.changeMeta(ctx, rows); err != nil {
+	if err := changeMeta(ctx, s.tables.meta, rows...); err != nil {
 		return nil, err
 	}
 	for _, row := range rows {
@@ -82,9 +83,8 @@ func (s *Store) putMetadata(ctx context.Context, tenant string, entries []Metada
 	return refusal, nil
 }
 
-func (s *Store) loadMetadata(ctx context.Context) error {
-	s.metadata.tenants = map[string]map[string]Metadata{}
-	return s.scanMeta(ctx, table.PrefixRange(metaKey(metadataRow)), func(row []byte, cell *table.Cell) error {
+func (s *Store) loadMetadata(ctx context.Context, rows table.Range) error {
+	return scanMeta(ctx, s.tables.meta, []table.Range{rows}, func(row []byte, cell *table.Cell) error {
 		return s.mirrorMetadata(row, cell.Value)
 	})
 }
@@ -110,18 +110,31 @@ func (s *Store) mirrorMetadata(row, value []byte) error {
 }
 
 // Metadata returns the newest metadata of each of the tenant's families, sorted by family.
-func (s *Store) Metadata(tenant string) []Metadata {
+func (s *Store) Metadata(ctx context.Context, tenant string) ([]Metadata, error) {
+	if s.cluster != nil {
+		if err := s.loadMetadata(ctx, table.PrefixRange(metaKey(metadataRow, tenant))); err != nil {
+			return nil, err
+		}
+	}
 	s.metadata.mu.RLock()
 	defer s.metadata.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(s.metadata.tenants[tenant]), func(a, b Metadata) int {
 		return strings.Compare(a.Family, b.Family)
-	})
+	}), nil
 }
 
 // FamilyMetadata returns the metadata of one family.
-func (s *Store) FamilyMetadata(tenant, family string) (Metadata, bool) {
-	s.metadata.mu.RLock()
-	defer s.metadata.mu.RUnlock()
-	m, found := s.metadata.tenants[tenant][family]
+func (s *Store) FamilyMetadata(ctx context.Context, tenant, family string) (m Metadata, found bool, err error) {
+	if s.cluster != nil {
+		err = s.loadMetadata(ctx, table.RowRange(metaKey(metadataRow, tenant, family)))
+	}
+	m, found = s.metadata.get(tenant, family)
+	return m, found, err
+}
+
+func (set *metadataSet) get(tenant, family string) (Metadata, bool) {
+	set.mu.RLock()
+	defer set.mu.RUnlock()
+	m, found := set.tenants[tenant][family]
 	return m, found
 }

@@ -18,14 +18,22 @@ type nameListing struct {
 	names   []string
 }
 
-// MetricNames returns a sorted list that holds the name of every metric on the days from mint to
-// maxt, and those of the active metrics whatever their days. It is shared and must not be changed.
+// MetricNames returns a sorted list that holds the name of every metric on the query's days, and
+// may hold others, such as those of active metrics. It is shared and must not be changed.
 // Unlike LabelValues, it usually costs the same however many metrics there are.
-func (s *Store) MetricNames(ctx context.Context, tenant string, mint, maxt int64) ([]string, error) {
-	q := Query{Tenant: tenant, Min: mint, Max: maxt}
+func (s *Store) MetricNames(ctx context.Context, q Query) (names []string, err error) {
 	if !q.clamp() {
 		return nil, nil
 	}
+	err = s.whileServing(ctx, &filter{query: &q}, func(*tenure) (err error) {
+		names, err = s.metricNames(ctx, q)
+		return err
+	})
+	return names, err
+}
+
+func (s *Store) metricNames(ctx context.Context, q Query) ([]string, error) {
+	tenant := q.Tenant
 	stored := func() ([]*cacheEntry, error) {
 		first, last := q.days()
 		return s.namesOn(ctx, tenant, dayNumbers(daysBetween(s.directory.days(tenant), first, last)))

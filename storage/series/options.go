@@ -22,6 +22,10 @@ type Options struct {
 	// RollupRetention switches rollups on, and says how long they are kept. Zero accepts what the
 	// store was last given, which for a new store is to have none.
 	RollupRetention time.Duration
+	// Cluster is set if other nodes share the engine. The store then opens with no bucket.
+	Cluster Cluster
+	// Secret seeds the wire keys. The nodes of a cluster share one; zero picks one at random.
+	Secret uint64
 	// Manual turns off background work, so that a test decides when to flush, merge and expire.
 	Manual     bool
 	Now        func() time.Time
@@ -58,6 +62,9 @@ type Limits struct {
 	SeriesPerTenant int // none
 	SeriesPerMetric int // none
 	Tenants         int // 10,000
+
+	// elsewhere is what the other nodes of a cluster hold of the writer's tenant.
+	elsewhere *Census
 }
 
 const defaultMemory = 4 << 30

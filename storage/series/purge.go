@@ -117,7 +117,7 @@ func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *cat
 	for _, rank := range picked {
 		e := &c.entries[rank]
 		key := append(slices.Clip(prefix), e.key...)
-		ranges, packs = append(ranges, rowRange(key)), append(packs, rowRange(append(slices.Clip(packPrefix), e.key...)))
+		ranges, packs = append(ranges, table.RowRange(key)), append(packs, table.RowRange(append(slices.Clip(packPrefix), e.key...)))
 		if e.lanes&hasDeltas != 0 && p.expired == nil && keepsTotals(e.row) {
 			deltas = append(deltas, changedDeltas{deltaSeries{b.number, string(key[rowkey.DayPrefixSize:])}, []rowkey.Day{day}})
 		}

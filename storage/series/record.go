@@ -18,8 +18,8 @@ import (
 	"github.com/salar/salar/storage/codec"
 )
 
-// A log record is a batch's points for one bucket, then the definitions of the series that its
-// generation had not yet seen, then the length of those. See docs/format.md.
+// A log record is a header, a batch's points for one bucket, the definitions of the series that
+// its generation had not yet seen, and the length of those. See docs/format.md.
 //
 // A point starts with a byte that says what follows. Its low half is the number of a float's
 // leading bytes that are kept, or one of these two kinds.
@@ -35,6 +35,8 @@ const (
 
 	maxPointHeader = 1 + 3*binary.MaxVarintLen64 + 8
 	trailerSize    = 4
+	// A header is the bucket, the generation and the length of the rest.
+	recordHeaderSize = 1 + 8 + 4
 )
 
 var errMalformedRecord = errors.New("malformed record")
@@ -47,6 +49,33 @@ type recordWriter struct {
 	t, st       int64
 	definitions []byte
 	payload     []byte
+}
+
+func (w *recordWriter) reset() {
+	*w = recordWriter{data: w.data[:0], definitions: w.definitions[:0], payload: w.payload}
+}
+
+// beginLogged opens a record that has a header, which finishLogged completes.
+func (w *recordWriter) beginLogged(bucket int, id generationID) {
+	w.data = append(binary.BigEndian.AppendUint64(append(w.data, byte(bucket)), uint64(id)), 0, 0, 0, 0)
+}
+
+func (w *recordWriter) finishLogged() (start, end int) {
+	start, end = w.finish()
+	binary.BigEndian.PutUint32(w.data[start+recordHeaderSize-4:], uint32(end-start-recordHeaderSize))
+	return start, end
+}
+
+// cutRecord takes the first record from a row of the log.
+func cutRecord(row []byte) (bucket int, id generationID, body, rest []byte, err error) {
+	if len(row) < recordHeaderSize {
+		return 0, 0, nil, nil, errMalformedRecord
+	}
+	size, rest := int64(binary.BigEndian.Uint32(row[recordHeaderSize-4:])), row[recordHeaderSize:]
+	if size > int64(len(rest)) {
+		return 0, 0, nil, nil, errMalformedRecord
+	}
+	return int(row[0]), generationID(binary.BigEndian.Uint64(row[1:])), rest[:size], rest[size:], nil
 }
 
 func (w *recordWriter) size() int { return len(w.data) - w.start + len(w.definitions) }

@@ -46,7 +46,7 @@ func (s *Store) setClock(ctx context.Context, now int64) error {
 		return nil
 	}
 	s.clock.stored = now
-	return s.putMeta(ctx, metaKey(clockRow), nil, binary.AppendUvarint(nil, uint64(now)))
+	return s.putMeta(ctx, metaKey(clockRow), binary.AppendUvarint(nil, uint64(now)))
 }
 
 func (s *Store) advanceClock(ctx context.Context, elapsed time.Duration) (now int64, err error) {
@@ -59,7 +59,7 @@ func (s *Store) advanceClock(ctx context.Context, elapsed time.Duration) (now in
 
 func (s *Store) newestSample() int64 {
 	newest := int64(math.MinInt64)
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		b.mu.RLock()
 		newest = max(newest, b.active.maxTime)
 		b.mu.RUnlock()
@@ -107,6 +107,7 @@ func (r RetentionRule) appliesTo(tenant string) bool { return r.Tenant == "" || 
 
 type appliedRules struct {
 	policy *Policy
+	tenure *tenure
 	// now is by retention's clock, and minute by the wall's.
 	now    int64
 	minute int32
@@ -136,13 +137,16 @@ func (s *Store) Expire(ctx context.Context, elapsed time.Duration) error {
 	if err == nil {
 		err = s.expireBefore(ctx, rowkey.DayOf(policy.horizon(now)))
 	}
-	last, due := s.rulesApplied, appliedRules{policy: policy, now: now, minute: int32(s.now().Unix() / 60), finished: s.rollups.finished.Load()}
+	if s.rulesApplied.tenure != s.tenure.Load() {
+		s.rulesApplied = appliedRules{}
+	}
+	last, due := s.rulesApplied, appliedRules{policy: policy, tenure: s.tenure.Load(), now: now, minute: int32(s.now().Unix() / 60), finished: s.rollups.finished.Load()}
 	if err == nil && len(policy.RetentionRules) > 0 && (last.policy != policy || rowkey.DayOf(last.now) != rowkey.DayOf(now) || last.waiting && last.finished != due.finished) {
-		if due.waiting, err = s.applyRules(ctx, policy, now); err == nil {
+		if due.waiting, err = s.applyRules(ctx, due.tenure, policy, now); err == nil {
 			s.rulesApplied = due
 		}
 	}
-	if err == nil && policy.RetentionSize > 0 {
+	if err == nil && policy.RetentionSize > 0 && s.cluster == nil {
 		err = s.shrinkTo(ctx, policy.RetentionSize, rowkey.DayOf(now))
 	}
 	if err != nil {
@@ -169,7 +173,7 @@ func (s *Store) expireBefore(ctx context.Context, first rowkey.Day) error {
 
 // applyRules purges the series whose retention is shorter than the longest, and reports whether
 // some have to wait for their rollups.
-func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) (waiting bool, err error) {
+func (s *Store) applyRules(ctx context.Context, t *tenure, policy *Policy, now int64) (waiting bool, err error) {
 	for tenant, days := range s.directory.all() {
 		latest := horizon(now, policy.Retention)
 		for _, rule := range policy.RetentionRules {
@@ -182,12 +186,12 @@ func (s *Store) applyRules(ctx context.Context, policy *Policy, now int64) (wait
 		if count = len(days); count == 0 {
 			continue
 		}
-		for i := 0; i < len(s.buckets) && s.keepsRollups(days[count-1].day); i++ {
-			if err := s.flushLate(ctx, s.buckets[i], days[count-1].day+1); err != nil {
+		for i := 0; i < len(t.buckets) && s.keepsRollups(days[count-1].day); i++ {
+			if err := s.flushLate(ctx, t.buckets[i], days[count-1].day+1); err != nil {
 				return false, err
 			}
 		}
-		q := Query{Tenant: tenant, Max: days[count-1].day.End(), Hidden: true}
+		q := Query{Tenant: tenant, Max: days[count-1].day.End(), Hidden: true, Buckets: &t.held}
 		p := purge{store: s, filter: newFilter(&q), bound: math.MaxInt64, expired: func(row labelRow, day rowkey.Day) bool {
 			return day.End() < horizon(now, policy.retentionOf(row))
 		}}
@@ -238,7 +242,7 @@ func storedBytes(ctx context.Context, tables ...table.Table) (size int64, err er
 
 // dropBefore removes every day before the given one.
 func (s *Store) dropBefore(ctx context.Context, first rowkey.Day) error {
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		if err := s.dropBucketBefore(ctx, b, first); err != nil {
 			return err
 		}

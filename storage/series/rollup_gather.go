@@ -100,6 +100,9 @@ func (s *Store) openRollup(ctx context.Context, sel *Selection, p part, keep fun
 	if err == nil {
 		err = r.rolled.gatherCells(ctx, s.rollups.tables[index], r.plan(p), chunkFamily, false)
 	}
+	if err == nil {
+		err = sel.tenure.stillHas(s.buckets[p.bucket])
+	}
 	if err != nil {
 		r.close()
 		return nil, fmt.Errorf("reading rollups: %w", err)

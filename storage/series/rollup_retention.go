@@ -32,14 +32,14 @@ func (s *Store) flushLate(ctx context.Context, b *bucket, first rowkey.Day) erro
 	if !late {
 		return nil
 	}
-	s.seal(b)
+	s.seal(b.alone())
 	return s.flushSealed(ctx, b)
 }
 
 // expireRawBefore removes the raw samples of the days before first that are rolled up. The others
 // wait until they are.
 func (s *Store) expireRawBefore(ctx context.Context, first rowkey.Day) error {
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		if len(s.keysWhere(b, first, bucketDay.canExpire)) == 0 {
 			continue
 		}
@@ -100,7 +100,7 @@ func (s *Store) isLastPacked(b *bucket, key tenantDay, expiring []tenantDay) (la
 // dropRollupsBefore forgets the rollups of the days before first, and removes the periods that are
 // wholly among them.
 func (s *Store) dropRollupsBefore(ctx context.Context, first rowkey.Day) error {
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		if err := s.dropBucketRollups(ctx, b, first); err != nil {
 			return err
 		}
@@ -109,7 +109,6 @@ func (s *Store) dropRollupsBefore(ctx context.Context, first rowkey.Day) error {
 }
 
 func (s *Store) dropBucketRollups(ctx context.Context, b *bucket, first rowkey.Day) error {
-	const rollupFlags = rolledUp | rolling | expired
 	b.maintenance.Lock()
 	defer b.maintenance.Unlock()
 	keys := s.keysWhere(b, first, func(entry bucketDay) bool { return entry.flags&rollupFlags != 0 })
@@ -138,7 +137,7 @@ func (s *Store) dropBucketRollups(ctx context.Context, b *bucket, first rowkey.D
 // room than the rest. It reports whether it did.
 func (s *Store) shrinkRaw(ctx context.Context, size int64, today rowkey.Day) (bool, error) {
 	oldest := today
-	for _, b := range s.buckets {
+	for _, b := range s.heldBuckets() {
 		for _, key := range s.keysWhere(b, today, bucketDay.canExpire) {
 			oldest = min(oldest, key.day)
 		}

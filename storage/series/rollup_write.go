@@ -35,7 +35,7 @@ func (s *Store) settleRollups(ctx context.Context, asked time.Duration) error {
 		return err
 	}
 	s.rollups.retention = asked
-	return s.putMeta(ctx, metaKey(rollupRow), nil, binary.AppendUvarint(nil, uint64(asked)))
+	return s.putMeta(ctx, metaKey(rollupRow), binary.AppendUvarint(nil, uint64(asked)))
 }
 
 // keepsRollups reports whether a day is to have rollups.
@@ -157,7 +157,11 @@ func (s *Store) rollUpPart(ctx context.Context, out *cellWriter, sel *Selection,
 	}
 	defer r.close()
 	start, end := stretches[0].from, stretches[len(stretches)-1].to
-	m, declared := &summariser{columns: &r.columns, slot: r.tier.slot}, s.isCounter(sel.query.Tenant, sel.series[p.first].row.shape.table.metric)
+	m := &summariser{columns: &r.columns, slot: r.tier.slot}
+	declared, err := s.isCounter(ctx, sel.query.Tenant, sel.series[p.first].row.shape.table.metric)
+	if err != nil {
+		return err
+	}
 	for k := 0; k < len(r.rolled.wanted) && r.err == nil; k++ {
 		r.moveTo(k)
 		r.columns.reset()
@@ -189,11 +193,12 @@ func (r *Rollup) summarise(m *summariser, s stretch) {
 }
 
 // isCounter reports whether a metric's name or metadata has it read as a counter.
-func (s *Store) isCounter(tenant, metric string) bool {
-	if metadata, _ := s.FamilyMetadata(tenant, metric); metadata.Type == model.MetricTypeCounter || metadata.Type == model.MetricTypeGauge {
-		return metadata.Type == model.MetricTypeCounter
+func (s *Store) isCounter(ctx context.Context, tenant, metric string) (bool, error) {
+	metadata, _, err := s.FamilyMetadata(ctx, tenant, metric)
+	if err != nil || metadata.Type == model.MetricTypeCounter || metadata.Type == model.MetricTypeGauge {
+		return metadata.Type == model.MetricTypeCounter, err
 	}
-	return slices.ContainsFunc([]string{"_total", "_count", "_sum", "_bucket"}, func(suffix string) bool { return strings.HasSuffix(metric, suffix) })
+	return slices.ContainsFunc([]string{"_total", "_count", "_sum", "_bucket"}, func(suffix string) bool { return strings.HasSuffix(metric, suffix) }), nil
 }
 
 // markDue has the rollups recomputed on the days that a change from mint to maxt bears on, which

@@ -16,10 +16,16 @@ func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
 		return sel, nil
 	}
 	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}, mixesMetrics: true}
-	views, head, err := s.pinHead(b.filter)
-	if sel.views = views; err == nil {
-		err = b.build(ctx, head, func(days []dayEntry, visit catalogVisitor) error { return s.walkCatalog(ctx, b.filter, days, visit) })
-	}
+	err := s.whileServing(ctx, b.filter, func(t *tenure) error {
+		if sel.tenure = t; t != nil {
+			t.selections.Add(1)
+		}
+		views, head, err := s.pinHead(b.filter)
+		if sel.views = views; err != nil {
+			return err
+		}
+		return b.build(ctx, head, func(days []dayEntry, visit catalogVisitor) error { return s.walkCatalog(ctx, b.filter, days, visit) })
+	})
 	if err != nil {
 		sel.Close()
 		return nil, err

@@ -19,6 +19,7 @@ import (
 type Selection struct {
 	store  *Store
 	query  Query
+	tenure *tenure // nil unless buckets can leave while it is read
 	series []selected
 	parts  []part
 	heads  []headLane
@@ -85,6 +86,9 @@ func (s *Selection) Close() {
 	s.closed.Do(func() {
 		for _, v := range s.views {
 			v.unpin()
+		}
+		if s.tenure != nil {
+			s.tenure.selections.Add(-1)
 		}
 	})
 }

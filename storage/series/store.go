@@ -37,6 +37,12 @@ type Store struct {
 	logger  *slog.Logger
 	metrics *metrics
 
+	cluster Cluster // nil for a store that has its engine to itself
+	guarded []*guardedTable
+	tenure  atomic.Pointer[tenure]
+	// moving is held while buckets come or go.
+	moving sync.Mutex
+
 	// gate is shared by writers from look-up to acknowledgement, and closed to seal a generation.
 	// A batch therefore lies in one generation of each bucket, and its handles stay valid.
 	gate           sync.RWMutex
@@ -45,7 +51,9 @@ type Store struct {
 
 	buckets         []*bucket
 	secret          uint64
-	wire            wireIndex
+	wire, routes    wireIndex // routes lead only to buckets
+	journal         journal
+	truncating      sync.Mutex // held while parts of logs are removed
 	census          census
 	pressure        pressure
 	committer       committer
@@ -59,7 +67,7 @@ type Store struct {
 
 	// rewriting is held by a deletion or a retention pass, and shared by the steps of merges.
 	rewriting sync.RWMutex
-	deletions []deletion // begun and not finished
+	deletions pendingDeletions
 	clock     trustedClock
 	// rulesApplied is the day and the policy for which retention rules last ran.
 	rulesApplied appliedRules
@@ -69,10 +77,13 @@ type Store struct {
 	background sync.WaitGroup
 }
 
-// Open creates or recovers the store. It returns once the log is replayed.
+// Open creates or recovers the store. It returns once the log is replayed, or in a cluster at once.
 func Open(ctx context.Context, engine table.Engine, opts Options) (*Store, error) {
 	memory := cmp.Or(opts.Memory, defaultMemory)
-	s := &Store{now: opts.Now, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), secret: rand.Uint64()}
+	s := &Store{now: opts.Now, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), secret: cmp.Or(opts.Secret, rand.Uint64()), cluster: opts.Cluster}
+	s.tenure.Store(&tenure{})
+	s.beginLog(0)
+	s.directory.tenants, s.metadata.tenants = map[string][]dayEntry{}, map[string]map[string]Metadata{}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -98,37 +109,35 @@ func Open(ctx context.Context, engine table.Engine, opts Options) (*Store, error
 }
 
 func (s *Store) recover(ctx context.Context, engine table.Engine, opts Options) error {
-	if err := s.openTables(ctx, engine, opts); err != nil {
-		return err
+	if s.cluster != nil && opts.Policy.RetentionSize > 0 {
+		return errors.New("a shared engine cannot say promptly how much it holds: use --retention instead of --retention-size")
 	}
-	if err := s.beginEpoch(ctx); err != nil {
+	if err := s.openTables(ctx, engine, opts); err != nil {
 		return err
 	}
 	for number := range s.layout.Buckets {
 		s.buckets = append(s.buckets, &bucket{number: number, active: s.newGeneration(newRoster())})
 	}
-	for _, load := range []func(context.Context) error{s.loadCheckpoints, s.loadDirectory, s.loadMetadata, s.loadClock, s.loadDeletions} {
-		if err := load(ctx); err != nil {
-			return err
-		}
-	}
-	for _, tenant := range s.Tenants() {
-		if err := s.census.admitTenant(tenant, nil); err != nil {
-			return err
-		}
-	}
-	if err := s.eachBucket(ctx, s.replay); err != nil {
+	if err := s.loadClock(ctx); err != nil || s.cluster != nil {
 		return err
 	}
-	return s.finishDeletions(ctx)
+	if err := s.loadMetadata(ctx, table.PrefixRange(metaKey(metadataRow))); err != nil {
+		return err
+	}
+	return s.Adopt(ctx, s.layout.AllBuckets())
 }
 
-// eachBucket runs f for every bucket, on all cores.
-func (s *Store) eachBucket(ctx context.Context, f func(context.Context, *bucket) error) error {
+// remoteWorkers is how many buckets are worked on at once where most of the time goes on waiting.
+const remoteWorkers = 8
+
+// eachBucket runs f for the buckets, on all cores.
+func (s *Store) eachBucket(ctx context.Context, buckets rowkey.BucketSet, f func(context.Context, *bucket) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, b := range s.buckets {
-		group.Go(func() error { return f(ctx, b) })
+	if group.SetLimit(runtime.GOMAXPROCS(0)); s.cluster != nil {
+		group.SetLimit(max(remoteWorkers, runtime.GOMAXPROCS(0)))
+	}
+	for number := range buckets.All() {
+		group.Go(func() error { return f(ctx, s.buckets[number]) })
 	}
 	return group.Wait()
 }
@@ -151,6 +160,8 @@ func (s *Store) shutDown() (wasOpen bool) {
 	}
 	s.stop()
 	s.background.Wait()
+	s.moving.Lock()
+	defer s.moving.Unlock()
 	for _, b := range s.buckets {
 		b.maintenance.Lock()
 		b.mu.Lock()
@@ -162,6 +173,7 @@ func (s *Store) shutDown() (wasOpen bool) {
 		b.maintenance.Unlock()
 	}
 	s.wire.free()
+	s.routes.free()
 	return true
 }
 
@@ -176,8 +188,15 @@ func (s *Store) Layout() rowkey.Layout { return s.layout }
 
 // FlushHead writes the head to the tables, without merging or compacting.
 func (s *Store) FlushHead(ctx context.Context) error {
-	s.seal(s.buckets...)
-	return s.eachBucket(ctx, s.flushSealed)
+	if err := s.flushHeads(ctx, s.Held()); err != nil {
+		return err
+	}
+	return s.trimLogs(ctx, s.Held())
+}
+
+func (s *Store) flushHeads(ctx context.Context, buckets rowkey.BucketSet) error {
+	s.seal(buckets)
+	return s.eachBucket(ctx, buckets, s.flushSealed)
 }
 
 // Flush returns when all that was written is flushed, merged and compacted.
@@ -185,7 +204,7 @@ func (s *Store) Flush(ctx context.Context) error {
 	if err := s.FlushHead(ctx); err != nil {
 		return err
 	}
-	err := s.eachBucket(ctx, func(ctx context.Context, b *bucket) error {
+	err := s.eachBucket(ctx, s.Held(), func(ctx context.Context, b *bucket) error {
 		return s.tidy(ctx, b, func(rowkey.Day, bucketDay) bool { return true })
 	})
 	if err != nil {
@@ -205,5 +224,7 @@ func (s *Store) Freeze(f func() error) error {
 		b.maintenance.Lock()
 		defer b.maintenance.Unlock()
 	}
+	s.truncating.Lock()
+	defer s.truncating.Unlock()
 	return f()
 }

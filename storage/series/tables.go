@@ -41,9 +41,14 @@ const maxCellBytes = 1 << 20
 // formatVersion rises with any change that an older release could misread.
 const formatVersion = 1
 
-const defaultBuckets = 16
+const defaultBuckets, defaultSharedBuckets = 16, 256
 
-type tables struct{ log, samples, packs, catalog, totals, meta table.Table }
+type tables struct {
+	log, samples, packs, catalog, totals, meta table.Table
+	// bucketMeta is meta, for its rows that belong to a bucket, and conditional for those that nodes race for.
+	bucketMeta  table.Table
+	conditional table.Conditional
+}
 
 func (t *tables) all() []table.Table {
 	return []table.Table{t.samples, t.packs, t.catalog, t.totals, t.meta, t.log}
@@ -62,15 +67,14 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 		if err != nil {
 			return
 		}
-		if *dst, err = engine.OpenTable(ctx, schema.Name); errors.Is(err, table.ErrNotFound) {
-			*dst, err = engine.CreateTable(ctx, schema)
+		if *dst, err = table.OpenOrCreate(ctx, engine, schema); err == nil && !schema.Log {
+			*dst, err = s.guard(*dst)
 		}
 		if err != nil {
 			err = fmt.Errorf("opening table %s: %w", schema.Name, err)
 		}
 	}
-	open(&s.tables.meta, table.Schema{Name: MetaTable, Families: []table.Family{{Name: metaFamily}}, PartitionPrefix: 1, Conditional: true})
-	if err == nil {
+	if err = s.openMeta(ctx, engine); err == nil {
 		err = s.settleLayout(ctx, opts)
 	}
 	open(&s.tables.log, table.Schema{Name: LogTable, Families: []table.Family{{Name: logFamily}}, PartitionPrefix: logPrefixSize, Log: true})
@@ -95,13 +99,26 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 	return err
 }
 
+func (s *Store) openMeta(ctx context.Context, engine table.Engine) (err error) {
+	s.tables.meta, err = table.OpenOrCreate(ctx, engine, table.Schema{Name: MetaTable, Families: []table.Family{{Name: metaFamily}}, PartitionPrefix: 1, Conditional: true})
+	if err != nil {
+		return fmt.Errorf("opening table %s: %w", MetaTable, err)
+	}
+	var ok bool
+	if s.tables.conditional, ok = s.tables.meta.(table.Conditional); !ok {
+		return errors.New("the engine has no conditional writes")
+	}
+	s.tables.bucketMeta, err = s.guard(s.tables.meta)
+	return err
+}
+
 func (s *Store) settleLayout(ctx context.Context, opts Options) error {
 	value, err := s.getMeta(ctx, metaKey(layoutRow))
+	if err == nil && value == nil {
+		value, err = s.createLayout(ctx, opts)
+	}
 	if err != nil {
 		return err
-	}
-	if value == nil {
-		return s.createLayout(ctx, opts)
 	}
 	var stored storedLayout
 	if err := json.Unmarshal(value, &stored); err != nil {
@@ -120,22 +137,24 @@ func (s *Store) settleLayout(ctx context.Context, opts Options) error {
 	return s.layout.Validate()
 }
 
-func (s *Store) createLayout(ctx context.Context, opts Options) error {
-	s.layout = rowkey.Layout{Buckets: cmp.Or(opts.Buckets, defaultBuckets), Promoted: slices.Clone(opts.Promote)}
+// createLayout returns the stored layout, which is another node's if that one came first.
+func (s *Store) createLayout(ctx context.Context, opts Options) ([]byte, error) {
+	layout := rowkey.Layout{Buckets: cmp.Or(opts.Buckets, defaultBuckets), Promoted: slices.Clone(opts.Promote)}
+	if s.cluster != nil {
+		layout.Buckets = cmp.Or(opts.Buckets, defaultSharedBuckets)
+	}
 	if opts.Promote == nil {
-		s.layout.Promoted = []string{"job", "instance"}
+		layout.Promoted = []string{"job", "instance"}
 	}
-	if err := s.layout.Validate(); err != nil {
-		return err
+	if err := layout.Validate(); err != nil {
+		return nil, err
 	}
-	value, err := json.Marshal(storedLayout{Format: formatVersion, Buckets: s.layout.Buckets, Promoted: s.layout.Promoted})
+	value, err := json.Marshal(storedLayout{Format: formatVersion, Buckets: layout.Buckets, Promoted: layout.Promoted})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.putMeta(ctx, metaKey(layoutRow), nil, value)
-}
-
-// rowRange returns the range that holds one row.
-func rowRange(key []byte) table.Range {
-	return table.Range{Start: key, End: append(slices.Clip(key), 0)}
+	if _, err := s.tables.conditional.CheckAndMutate(ctx, metaKey(layoutRow), table.PassAll{}, nil, []table.Mutation{metaCell(nil, value)}); err != nil {
+		return nil, fmt.Errorf("storing the layout: %w", err)
+	}
+	return s.getMeta(ctx, metaKey(layoutRow))
 }

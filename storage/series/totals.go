@@ -111,7 +111,7 @@ func (s *Store) readDeltas(ctx context.Context, dst *codec.Samples, decoder *cod
 }
 
 func readDeltaLane(ctx context.Context, from table.Table, dst *codec.Samples, decoder *codec.Decoder, key []byte, wanted lane, day rowkey.Day) error {
-	scan := table.Scan{Ranges: []table.Range{rowRange(key)}, Families: []string{chunkFamily}}
+	scan := table.Scan{Ranges: []table.Range{table.RowRange(key)}, Families: []string{chunkFamily}}
 	return from.Scan(ctx, scan, func(_ []byte, cell *table.Cell) error {
 		if l, _ := splitQualifier(cell.Qualifier); l != wanted {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"sync"
 
+	"github.com/salar/salar/rowkey"
 	"github.com/salar/salar/storage/series/internal/offheap"
 )
 
@@ -155,16 +156,36 @@ func (x *wireIndex) rehash(keys int) {
 
 // renumber follows a bucket to its new roster. A series that left has the number -1.
 func (x *wireIndex) renumber(bucket int, numbers []int32) {
+	x.rebuild(func(h handle) handle {
+		switch {
+		case h.bucket() != bucket:
+			return h
+		case numbers[h.series()] < 0:
+			return 0
+		}
+		return newHandle(bucket, uint32(numbers[h.series()]), h.isDelta())
+	})
+}
+
+// forget drops the keys of some buckets.
+func (x *wireIndex) forget(buckets rowkey.BucketSet) {
+	x.rebuild(func(h handle) handle {
+		if buckets.Has(h.bucket()) {
+			return 0
+		}
+		return h
+	})
+}
+
+// rebuild changes each key's handle, and drops those that become zero.
+func (x *wireIndex) rebuild(change func(handle) handle) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	old, count := x.keys, x.count
 	x.keys, x.count = offheap.Array[knownKey]{}, 0
 	for place := uint32(1); place <= count; place++ {
-		switch key := *old.At(place); {
-		case key.handle.bucket() != bucket:
-			x.push(key)
-		case numbers[key.handle.series()] >= 0:
-			key.handle = newHandle(bucket, uint32(numbers[key.handle.series()]), key.handle.isDelta())
+		key := *old.At(place)
+		if key.handle = change(key.handle); key.handle != 0 {
 			x.push(key)
 		}
 	}

@@ -79,8 +79,8 @@ func TestEveryKindOfDataSurvives(t *testing.T) {
 	stored.CounterResetHint = histogram.UnknownCounterReset
 	f.inEveryState(func() {
 		f.expect(f.ever(), in.samples[0], in.samples[1], codec.Sample{T: today + 1, H: codec.Histogram{Int: stored}})
-		require.Equal(t, []series.Metadata{in.Metadata}, f.Metadata("default"))
-		require.Empty(t, f.Metadata("other"))
+		require.Equal(t, []series.Metadata{in.Metadata}, f.metadata())
+		require.Empty(t, f.as("other").metadata())
 
 		selection, err := f.Select(context.Background(), f.ever("latency"))
 		require.NoError(t, err)

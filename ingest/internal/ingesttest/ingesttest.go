@@ -62,6 +62,13 @@ func (f *Fixture) open() {
 	f.Handler = f.newHandler(f.Receiver)
 }
 
+// Families returns the tenant's metadata.
+func (f *Fixture) Families() []series.Metadata {
+	families, err := f.Metadata(context.Background(), f.Tenant)
+	require.NoError(f.t, err)
+	return families
+}
+
 // Post sends a body with the given content type and encoding.
 func (f *Fixture) Post(contentType, encoding string, body []byte) *httptest.ResponseRecorder {
 	ctx := tenant.NewContext(context.Background(), f.Tenant)

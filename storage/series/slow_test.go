@@ -1,0 +1,5 @@
+//go:build slow
+
+package series_test
+
+const pauseStride = 1
