@@ -14,6 +14,7 @@ import (
 	"github.com/salar/salar/query/promql"
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/series"
+	"github.com/salar/salar/storage/table"
 )
 
 // The values of errorType.
@@ -87,7 +88,7 @@ func (a *API) classify(err error) *failure {
 		return &failure{statusClientClosedRequest, typeCanceled, err}
 	case errors.Is(err, context.DeadlineExceeded), is[prom.ErrQueryTimeout](err):
 		return limitFailure(&scan.LimitError{Limit: scan.LimitTime, Max: model.Duration(a.opts.Timeout).String()})
-	case errors.Is(err, series.ErrOverloaded), errors.Is(err, scan.ErrUnavailable):
+	case errors.Is(err, series.ErrOverloaded), errors.Is(err, table.ErrUnavailable):
 		return &failure{http.StatusServiceUnavailable, typeUnavailable, err}
 	case is[fault](err), is[prom.ErrStorage](err), is[*scan.PanicError](err):
 		return &failure{http.StatusInternalServerError, typeInternal, err}

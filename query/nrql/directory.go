@@ -16,7 +16,7 @@ import (
 // directory holds the names of a tenant's metrics that are active or in a query's ranges, and finds
 // among them what the query names in either spelling.
 type directory struct {
-	store   scan.Store
+	store   scan.Share
 	tenant  string
 	names   []string // sorted, and shared with the store
 	metrics map[string]*metric
@@ -39,6 +39,14 @@ func newDirectory(ctx context.Context, store scan.Store, tenant string, timeline
 		d.names = names
 	}
 	return d, nil
+}
+
+// failure returns the fault of a look-up, which may be the cause of err, or else err.
+func (d *directory) failure(err error) error {
+	if fault := d.fault.Load(); fault != nil {
+		return *fault
+	}
+	return err
 }
 
 func (d *directory) has(name string) bool {

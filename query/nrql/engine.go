@@ -42,7 +42,11 @@ type Engine struct {
 
 // NewEngine returns an engine.
 func NewEngine(store scan.Store, executor *scan.Executor, opts Options) *Engine {
-	return &Engine{store: store, executor: executor, limits: opts.Limits.WithDefaults(), maxUnranked: min(maxUnranked, int(executor.QueryMemory()/bytesPerUnranked))}
+	e := &Engine{store: store, executor: executor, limits: opts.Limits.WithDefaults(), maxUnranked: min(maxUnranked, int(executor.QueryMemory()/bytesPerUnranked))}
+	if cluster, ok := store.(scan.Cluster); ok {
+		cluster.Handle(taskKind, e.serve)
+	}
+	return e
 }
 
 // Query evaluates a query. The result must be closed.
@@ -80,7 +84,7 @@ func (e *Engine) query(parent context.Context, text string, opts QueryOptions, e
 	timeout := min(cmp.Or(opts.Timeout, e.limits.Timeout), e.limits.Timeout)
 	ctx, cancel := context.WithTimeout(parent, timeout)
 	defer cancel()
-	run := &evaluation{job: e.executor.Begin(), explanation: explanation}
+	run := &evaluation{text: text, job: e.executor.Begin(), explanation: explanation}
 	var result *Result
 	defer func() {
 		if run.job.Finish(); result == nil {
@@ -102,11 +106,7 @@ func (e *Engine) evaluate(ctx context.Context, run *evaluation, s *statement, ti
 	if run.directory, err = newDirectory(ctx, e.store, tenant.FromContext(ctx), timelines); err != nil {
 		return nil, err
 	}
-	defer func() {
-		if fault := run.directory.fault.Load(); fault != nil {
-			answer, err = nil, *fault
-		}
-	}()
+	defer func() { err = run.directory.failure(err) }()
 	p := &planner{ctx: ctx, directory: run.directory, statement: s, maxUnranked: e.maxUnranked}
 	if slices.ContainsFunc(s.columns, func(c column) bool { return c.expr.find(isAggregate) != nil }) {
 		plan, err := p.aggregation()

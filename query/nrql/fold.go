@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/query/wire"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -15,6 +16,8 @@ type fold interface {
 	add(p *points) error
 	// merge takes in another worker's fold of the same aggregate.
 	merge(other fold) error
+	// travel carries the state to another node, where it can be merged.
+	travel(c *wire.Codec)
 }
 
 // cell is the state of an aggregate in one pane. Its zero value is empty, and merge leaves its
@@ -22,6 +25,7 @@ type fold interface {
 type cell[C any] interface {
 	*C
 	merge(other *C)
+	travel(c *wire.Codec)
 }
 
 // panes is the part that most folds share.

@@ -150,7 +150,7 @@ func (w *grouper) addTo(point float64, p *points) error {
 		for i := range w.placements {
 			g.facet = append(g.facet, strings.Clone(w.placements[i].of(point)))
 		}
-		p.grown += int64(groupBytes + 3*len(g.key) + foldBytes*len(g.folds))
+		p.grown += g.bytes()
 	}
 	if !p.sequel {
 		g.series++
@@ -166,7 +166,11 @@ func (w *grouper) addTo(point float64, p *points) error {
 	return w.job.Reserve(p.grown)
 }
 
-const groupBytes, foldBytes = 200, 64
+// bytes is what a group is charged, beside its folds' cells.
+func (g *group) bytes() int64 {
+	const groupBytes, foldBytes = 200, 64
+	return int64(groupBytes + 3*len(g.key) + foldBytes*len(g.folds))
+}
 
 // locate finds the panes of the points, and reports whether any has one.
 func (w *grouper) locate(locator *scan.Windows, p *points) bool {

@@ -16,6 +16,7 @@ import (
 
 // evaluation is what the steps of one query share.
 type evaluation struct {
+	text      string
 	job       *scan.Job
 	directory *directory
 	// explanation is nil unless one was asked for.
@@ -46,6 +47,8 @@ type pass struct {
 	selection scan.Selection
 	history   scan.History
 	natives   map[twinKey]interval
+	// account, if set, receives the explanation of the selection in place of the evaluation.
+	account *series.Explanation
 }
 
 // runPass feeds the points of the first reading that finds any series to a sink for each worker.
@@ -70,7 +73,7 @@ func runReading[S sink](ctx context.Context, p *pass, isLast bool, newSink func(
 		return nil, p.explain(ctx)
 	}
 	p.history = p.selection.History()
-	defer p.noteResolution()
+	defer func() { p.noteResolution(p.history.Resolution()) }()
 	if err := p.findNatives(ctx); err != nil {
 		return nil, err
 	}
@@ -88,15 +91,22 @@ func runReading[S sink](ctx context.Context, p *pass, isLast bool, newSink func(
 	return sinks, p.explain(ctx)
 }
 
-// open selects the series, unless there can be none. It reads far past the range only for deltas.
-func (p *pass) open(ctx context.Context) (err error) {
+// plan makes the query, and reports whether it can find any series.
+func (p *pass) plan() bool {
 	hidden := !p.reading.presence && p.reading.roles&rolesOf(series.Min, series.Max) != 0
 	selectors := p.reading.selector(p.directory).and(p.where.holds).alternatives(hidden)
-	if len(selectors) == 0 {
+	p.query = series.Query{
+		Tenant: p.directory.tenant, Min: p.timeline.begin, Max: p.timeline.end() + counterReach, Selectors: selectors, Hidden: hidden, RawDeltas: true,
+	}
+	return len(selectors) > 0
+}
+
+// open selects the series, unless there can be none. It reads far past the range only for deltas.
+func (p *pass) open(ctx context.Context) (err error) {
+	if !p.plan() {
 		return nil
 	}
-	near, far := p.timeline.end()+counterReach, p.timeline.end()+deltaReach
-	p.query = series.Query{Tenant: p.directory.tenant, Min: p.timeline.begin, Max: near, Selectors: selectors, Hidden: hidden, RawDeltas: true}
+	near, far := p.query.Max, p.timeline.end()+deltaReach
 	// A selection is exact to the day, so the near one shows whether the far one would hold deltas.
 	if near/day == far/day {
 		if p.selection, err = p.job.Select(ctx, p.directory.store, p.query); err != nil || !p.hasDeltas() {
@@ -129,10 +139,15 @@ func (p *pass) anySeries(test func(*subject) bool) bool {
 	return false
 }
 
-// findNatives looks for histograms that were sent in both forms, as during a migration.
-func (p *pass) findNatives(ctx context.Context) error {
+// mayHaveTwins reports whether some histogram may have been sent in both forms, as during a migration.
+func (p *pass) mayHaveTwins() bool {
 	inBothForms := func(stored string) bool { return p.directory.has(stored + suffixOf(series.Bucket)) }
-	if p.reading.presence || !slices.ContainsFunc(p.reading.metrics, func(m *metric) bool { return slices.ContainsFunc(m.candidates, inBothForms) }) {
+	return !p.reading.presence && slices.ContainsFunc(p.reading.metrics, func(m *metric) bool { return slices.ContainsFunc(m.candidates, inBothForms) })
+}
+
+// findNatives looks for the native form of such histograms.
+func (p *pass) findNatives(ctx context.Context) error {
+	if !p.mayHaveTwins() {
 		return nil
 	}
 	newState := func() map[twinKey]interval { return map[twinKey]interval{} }
@@ -147,12 +162,22 @@ func (p *pass) findNatives(ctx context.Context) error {
 }
 
 func (p *pass) explain(ctx context.Context) error {
-	if p.explanation == nil {
+	if p.explanation == nil && p.account == nil {
 		return nil
 	}
+	read, err := p.selection.Explain(ctx)
+	if p.account != nil {
+		*p.account = read
+	} else {
+		p.explanation.AddScan(p.selectorText(), p.query, read)
+	}
+	return err
+}
+
+func (p *pass) selectorText() string {
 	selectors := make([]string, len(p.query.Selectors))
 	for i, matchers := range p.query.Selectors {
 		selectors[i] = (&promparser.VectorSelector{LabelMatchers: matchers}).String()
 	}
-	return p.explanation.AddScan(ctx, strings.Join(selectors, " or "), p.query, p.selection)
+	return strings.Join(selectors, " or ")
 }

@@ -90,29 +90,35 @@ func (a *aggregation) regather(ctx context.Context, e *evaluation, t timeline, w
 // gather scans every source and mixes what the workers found.
 func (a *aggregation) gather(ctx context.Context, e *evaluation, g gathering) (*scan.Groups[group], error) {
 	mixed := &scan.Groups[group]{}
-	for _, src := range a.sources {
-		workers, err := runPass(ctx, e, src.readings, a.whereFor(src), g.timeline, func(r *reading) *grouper {
-			return a.newGrouper(e.job, g, src, r)
-		})
-		for _, w := range workers {
-			if len(mixed.Values) == 0 {
-				mixed = &w.groups
-				continue
-			}
-			mixed.Mix(&w.groups, func(into, from *group) {
-				if mergeErr := into.merge(from); mergeErr != nil {
-					err = src.aggregates[0].at.errorf("%s", mergeErr)
-				}
-			})
-		}
+	for number, src := range a.sources {
+		partials, err := a.gatherSource(ctx, e, g, number)
 		if err != nil {
 			return nil, err
 		}
-		if workers == nil && g.only == nil && src.name != "" && !a.lookup(src.name).certain {
+		if mixed, err = src.mix(mixed, partials); err != nil {
+			return nil, err
+		}
+		if partials == nil && g.only == nil && src.name != "" && !a.lookup(src.name).certain {
 			e.note(fmt.Sprintf("nothing in the range that meets the conditions has a metric or an attribute %s", quote(src.name)))
 		}
 	}
 	return mixed, nil
+}
+
+// mix adds the source's partial groups to those that are mixed already, and returns the result.
+func (src *source) mix(mixed *scan.Groups[group], partials []*scan.Groups[group]) (_ *scan.Groups[group], err error) {
+	for _, partial := range partials {
+		if len(mixed.Values) == 0 {
+			mixed = partial
+			continue
+		}
+		mixed.Mix(partial, func(into, from *group) {
+			if mergeErr := into.merge(from); mergeErr != nil {
+				err = src.aggregates[0].at.errorf("%s", mergeErr)
+			}
+		})
+	}
+	return mixed, err
 }
 
 // whereFor narrows WHERE to the series that some aggregate of the source takes. With facets it

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/prometheus/common/model"
 
@@ -13,8 +14,8 @@ import (
 )
 
 // noteResolution says so if rollups have stood in for expired samples.
-func (p *pass) noteResolution() {
-	if resolution := p.history.Resolution(); resolution > 0 {
+func (p *pass) noteResolution(resolution time.Duration) {
+	if resolution > 0 {
 		p.resolution = max(p.resolution, resolution)
 		p.note(fmt.Sprintf("raw points have expired in part of the range, which is answered from rollups at a resolution of %s", model.Duration(resolution)))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/prometheus/util/annotations"
 
 	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/query/wire"
 )
 
 // grouping picks the labels that decide which series belong together.
@@ -56,6 +57,8 @@ type aggregator interface {
 	merge(other aggregator) error
 	// appendRows appends the result, which may include empty rows.
 	appendRows(t table, group labels.Labels) (table, error)
+	// travel carries the state to another node, where it can be merged.
+	travel(c *wire.Codec)
 }
 
 // aggregation is what the aggregators of one expression share.
@@ -67,6 +70,8 @@ type aggregation struct {
 	// param is the k of topk or the q of quantile.
 	param   float64
 	charged tab
+
+	newAggregator func(*aggregation) aggregator
 }
 
 // aggregatorFor returns the constructor of an expression's aggregators, or nil if it has none.
@@ -97,26 +102,31 @@ func aggregatorFor(e *parser.AggregateExpr) func(*aggregation) aggregator {
 	return nil
 }
 
-func (ev *evaluator) aggregate(e *parser.AggregateExpr, g grid) (table, error) {
-	newAggregator := aggregatorFor(e)
-	if newAggregator == nil {
+func (ev *evaluator) newAggregation(e *parser.AggregateExpr, g grid) *aggregation {
+	a := &aggregation{ev: ev, expr: e, steps: g.Steps, newAggregator: aggregatorFor(e)}
+	a.param, _ = constant(e.Param)
+	return a
+}
+
+// aggregate evaluates an aggregation, for which node stands in the query.
+func (ev *evaluator) aggregate(node parser.Expr, e *parser.AggregateExpr, g grid) (table, error) {
+	a := ev.newAggregation(e, g)
+	if a.newAggregator == nil {
 		return ev.delegate(e, g)
 	}
-	input, err := ev.stream(e.Expr, g)
-	if err != nil {
-		return nil, err
-	}
-	a := &aggregation{ev: ev, expr: e, input: input, steps: g.Steps}
-	a.param, _ = constant(e.Param)
-	t, err := a.run(newAggregator)
-	a.charged.settle(ev.job)
+	t, err := a.push(node, g)
 	if errors.Is(err, errDeclined) {
-		if t, err = ev.collect(input); err != nil {
+		if a.input, err = ev.stream(e.Expr, g); err != nil {
 			return nil, err
 		}
-		return ev.delegate(e, g, known{e.Expr, t})
+		if t, err = a.run(); errors.Is(err, errDeclined) {
+			if t, err = ev.collect(a.input); err != nil {
+				return nil, err
+			}
+			return ev.delegate(e, g, known{e.Expr, t})
+		}
+		a.input.close()
 	}
-	input.close()
 	if err != nil {
 		return nil, err
 	}
@@ -130,11 +140,16 @@ type group struct {
 	aggregator
 }
 
-func (a *aggregation) run(newAggregator func(*aggregation) aggregator) (table, error) {
-	groups, err := a.fold(newAggregator)
+func (a *aggregation) run() (table, error) {
+	defer a.charged.settle(a.ev.job)
+	groups, err := a.fold()
 	if err != nil {
 		return nil, err
 	}
+	return a.rows(groups)
+}
+
+func (a *aggregation) rows(groups []group) (_ table, err error) {
 	slices.SortFunc(groups, func(a, b group) int { return labels.Compare(a.labels, b.labels) })
 	t := make(table, 0, len(groups))
 	for i, g := range groups {
@@ -156,7 +171,7 @@ func (a *aggregation) grouping() grouping {
 }
 
 // fold has each worker aggregate its own series, and then mixes their groups.
-func (a *aggregation) fold(newAggregator func(*aggregation) aggregator) ([]group, error) {
+func (a *aggregation) fold() ([]group, error) {
 	type partial struct {
 		groups scan.Groups[group]
 		key    []byte
@@ -174,7 +189,7 @@ func (a *aggregation) fold(newAggregator func(*aggregation) aggregator) ([]group
 			if err := a.reserve(seriesBytes + 2*int64(len(p.key)) + stepBytes*int64(a.steps)); err != nil {
 				return err
 			}
-			g.aggregator = newAggregator(a)
+			g.aggregator = a.newAggregator(a)
 		}
 		if c.hasHistograms() {
 			a.noteIgnoredHistograms(notes)

@@ -3,6 +3,7 @@ package promql
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/storage/series"
 )
 
 const defaultCacheBytes = 64 << 20
@@ -60,7 +62,7 @@ func (c *resultCache) evaluate(ev *evaluator, r request, expr parser.Expr, g gri
 	identity := fmt.Appendf(nil, "%q %d %d %d %s", name, g.Step, floorMod(g.Start, g.Step), ev.lookback, r.query)
 	key := xxh3.Hash128(identity).Bytes()
 	old, found := decodeEntry(c.entries.GetBig(nil, key[:]), identity)
-	stamp, changed, err := ev.engine.store.Changes(ev.ctx, name, old.stamp)
+	stamp, changed, err := ev.engine.store.Changes(ev.ctx, series.Query{Tenant: name, Min: math.MinInt64, Max: math.MaxInt64, Selectors: parser.ExtractSelectors(expr)}, old.stamp)
 	if err != nil {
 		return nil, storageError(err)
 	}
@@ -77,6 +79,7 @@ func (c *resultCache) evaluate(ev *evaluator, r request, expr parser.Expr, g gri
 			if expr, _, err = ev.engine.prepare(r); err != nil {
 				return nil, err
 			}
+			ev.adopt(r, expr)
 		}
 	}
 	if !reused {

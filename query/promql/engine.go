@@ -42,7 +42,7 @@ type QueryOptions struct {
 
 // Engine evaluates queries for the tenant of their context. Its errors are an *InvalidError, a
 // *scan.LimitError, a *scan.PanicError, Prometheus's ErrQueryCanceled or ErrStorage,
-// scan.ErrUnavailable, or else a fault that the query met in the data.
+// table.ErrUnavailable, or else a fault that the query met in the data.
 type Engine struct {
 	store    scan.Store
 	executor *scan.Executor
@@ -73,6 +73,9 @@ func NewEngine(store scan.Store, executor *scan.Executor, opts Options) *Engine 
 		EnableNegativeOffset:     true,
 		Parser:                   e.parser,
 	})
+	if cluster, ok := store.(scan.Cluster); ok {
+		cluster.Handle(taskKind, e.serve)
+	}
 	return e
 }
 
@@ -138,10 +141,11 @@ func (e *Engine) run(ctx context.Context, r request) (result *Result, err error)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errOutOfTime)
 	defer cancel()
 
-	ev := &evaluator{engine: e, ctx: ctx, job: e.executor.Begin(), lookback: defaultLookback.Milliseconds(), explainer: r.explainer}
+	ev := &evaluator{engine: e, source: e.store, ctx: ctx, job: e.executor.Begin(), lookback: defaultLookback.Milliseconds(), explainer: r.explainer}
 	if r.Lookback > 0 {
 		ev.lookback = max(1, r.Lookback.Milliseconds())
 	}
+	ev.adopt(r, expr)
 	value, err := ev.answer(r, expr, g)
 	if err != nil {
 		ev.job.Close()

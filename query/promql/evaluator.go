@@ -24,6 +24,7 @@ var errDeclined = errors.New("not evaluated on columns")
 // none of them covers is delegated, alone, to Prometheus's engine.
 type evaluator struct {
 	engine   *Engine
+	source   scan.Source
 	ctx      context.Context
 	job      *scan.Job
 	lookback int64
@@ -38,6 +39,9 @@ type evaluator struct {
 	rangeDependent atomic.Bool
 	// explainer is nil unless an explanation was asked for.
 	explainer *explainer
+	// In a cluster, the coordinator has a pusher and those who work for it have a share.
+	pusher *pusher
+	share  *share
 }
 
 func (ev *evaluator) close() {
@@ -122,6 +126,9 @@ func (ev *evaluator) stream(expr parser.Expr, g grid) (stream, error) {
 
 // scalar returns a value for each step. They stay charged to the query.
 func (ev *evaluator) scalar(expr parser.Expr, g grid) ([]float64, error) {
+	// Every share has the same scalars, so they must not be taken for series that have become equal.
+	defer func(s *share) { ev.share = s }(ev.share)
+	ev.share = nil
 	t, err := ev.table(expr, g)
 	if err != nil {
 		return nil, err
@@ -145,6 +152,9 @@ func (ev *evaluator) evaluate(expr parser.Expr, g grid) (operand, error) {
 	if limit := ev.engine.executor.QueryMemory(); g.Steps < 0 || int64(g.Steps) > min(limit/pointBytes, math.MaxInt32) {
 		return operand{}, scan.BytesExceeded(scan.LimitMemory, limit)
 	}
+	if t, err := ev.pushSteps(expr, g); !errors.Is(err, errDeclined) {
+		return whole(t, err)
+	}
 	switch e := expr.(type) {
 	case *parser.ParenExpr:
 		return ev.evaluate(e.Expr, g)
@@ -162,7 +172,7 @@ func (ev *evaluator) evaluate(expr parser.Expr, g grid) (operand, error) {
 	case *parser.BinaryExpr:
 		return ev.binary(e, g)
 	case *parser.AggregateExpr:
-		return whole(ev.aggregate(e, g))
+		return whole(ev.aggregate(e, e, g))
 	case *parser.Call:
 		return ev.call(e, g)
 	default:

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
 
 	"github.com/salar/salar/query/scan"
@@ -21,7 +22,9 @@ type Explanation struct {
 	Engine bool `json:"engine"`
 	// Delegated lists the subexpressions whose outermost operator the engine evaluated.
 	Delegated []string `json:"delegated"`
-	Scans     []Scan   `json:"scans"`
+	// Distributed lists the subexpressions that the nodes of a cluster evaluated on their own series.
+	Distributed []string `json:"distributed,omitempty"`
+	Scans       []Scan   `json:"scans"`
 
 	RowsRead    int64 `json:"rowsRead"`
 	BytesRead   int64 `json:"bytesRead"`
@@ -116,18 +119,34 @@ func anyNode(node parser.Node, condition func(parser.Node) bool) bool {
 
 // explainScan records a selection that has been read.
 func (ev *evaluator) explainScan(query series.Query, selection scan.Selection) {
+	if s := ev.share; s != nil && s.explain {
+		s.mint, s.maxt = query.Min, query.Max
+		s.scan, s.explainErr = selection.Explain(ev.ctx)
+	}
 	if x := ev.explainer; x != nil {
-		selector := &parser.VectorSelector{LabelMatchers: query.Selectors[0]}
-		x.err = errors.Join(x.err, x.AddScan(ev.ctx, selector.String(), query, selection))
+		read, err := selection.Explain(ev.ctx)
+		x.err = errors.Join(x.err, err)
+		x.AddScan(selectorText(query.Selectors[0]), query, read)
 	}
 }
 
-// AddScan adds a selection that has been read, and is still open.
-func (x *Explanation) AddScan(ctx context.Context, selector string, query series.Query, selection scan.Selection) error {
-	read, err := selection.Explain(ctx)
-	if err != nil {
-		return err
+func selectorText(matchers []*labels.Matcher) string {
+	return (&parser.VectorSelector{LabelMatchers: matchers}).String()
+}
+
+// addShares records a node that the holders of a selector's series evaluated.
+func (x *explainer) addShares(node parser.Expr, vs *parser.VectorSelector, reports []report) {
+	var query series.Query
+	shares := make([]series.Explanation, len(reports))
+	for i, r := range reports {
+		shares[i], query.Min, query.Max = r.scan, r.mint, r.maxt
 	}
+	x.Distributed = append(x.Distributed, node.String())
+	x.AddScan(selectorText(vs.LabelMatchers), query, scan.JoinExplanations(shares))
+}
+
+// AddScan adds the account of a selection that has been read.
+func (x *Explanation) AddScan(selector string, query series.Query, read series.Explanation) {
 	added := Scan{
 		Selector: selector, MinTime: query.Min, MaxTime: query.Max,
 		Series: read.Series, HeadSeries: read.HeadSeries,
@@ -139,7 +158,6 @@ func (x *Explanation) AddScan(ctx context.Context, selector string, query series
 	}
 	x.Scans = append(x.Scans, added)
 	x.RowsRead, x.BytesRead, x.SamplesRead = x.RowsRead+read.RowsRead, x.BytesRead+read.BytesRead, x.SamplesRead+read.SamplesRead
-	return nil
 }
 
 func printable(key []byte) string {

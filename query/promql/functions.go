@@ -39,13 +39,18 @@ func (ev *evaluator) call(e *parser.Call, g grid) (operand, error) {
 	case "sort", "sort_desc":
 		return ev.sort(e, g)
 	}
-	if at := slices.IndexFunc(e.Args, func(arg parser.Expr) bool { return arg.Type() == parser.ValueTypeMatrix }); at >= 0 {
+	if at := rangeArgument(e); at >= 0 {
 		return ev.rangeFunction(e, at, g)
 	}
 	if newStage := pointwise(e); newStage != nil {
 		return ev.mapColumns(e.Args[0], g, newStage)
 	}
 	return whole(ev.delegate(e, g))
+}
+
+// rangeArgument returns the number of the call's argument that is a range, or -1.
+func rangeArgument(e *parser.Call) int {
+	return slices.IndexFunc(e.Args, func(arg parser.Expr) bool { return arg.Type() == parser.ValueTypeMatrix })
 }
 
 // pointwise returns the stage of a function that maps each sample on its own, or nil.
@@ -195,15 +200,10 @@ func (ev *evaluator) sort(e *parser.Call, g grid) (operand, error) {
 
 // absent evaluates absent and absent_over_time.
 func (ev *evaluator) absent(e *parser.Call, g grid) (table, error) {
-	present := e.Args[0]
-	if ms, ok := present.(*parser.MatrixSelector); ok && !isPlainSelector(ms.VectorSelector.(*parser.VectorSelector), g) {
+	if ms, ok := e.Args[0].(*parser.MatrixSelector); ok && !isPlainSelector(ms.VectorSelector.(*parser.VectorSelector), g) {
 		return ev.delegateWhole(e, g)
 	}
-	if present.Type() == parser.ValueTypeMatrix {
-		// Unlike present_over_time, this keeps the name, so series cannot clash.
-		present = &parser.Call{Func: parser.Functions["last_over_time"], Args: e.Args}
-	}
-	found, err := ev.aggregate(&parser.AggregateExpr{Op: parser.GROUP, Expr: present}, g)
+	found, err := ev.aggregate(e, presenceOf(e), g)
 	if err != nil {
 		return nil, err
 	}
@@ -221,6 +221,16 @@ func (ev *evaluator) absent(e *parser.Call, g grid) (table, error) {
 		t[0].labels = absentLabels(e.Args)
 	}
 	return t, err
+}
+
+// presenceOf returns the aggregation that has a value wherever a call of absent or absent_over_time has none.
+func presenceOf(e *parser.Call) *parser.AggregateExpr {
+	present := e.Args[0]
+	if present.Type() == parser.ValueTypeMatrix {
+		// Unlike present_over_time, this keeps the name, so series cannot clash.
+		present = &parser.Call{Func: parser.Functions["last_over_time"], Args: e.Args}
+	}
+	return &parser.AggregateExpr{Op: parser.GROUP, Expr: present}
 }
 
 func absentLabels(args parser.Expressions) labels.Labels {

@@ -10,8 +10,8 @@ import (
 )
 
 type metrics struct {
-	duration                         prometheus.Histogram
-	failures, delegated, cachedSteps prometheus.Counter
+	duration                                      prometheus.Histogram
+	failures, delegated, distributed, cachedSteps prometheus.Counter
 }
 
 func newMetrics(registerer prometheus.Registerer, executor *scan.Executor) *metrics {
@@ -28,6 +28,7 @@ func newMetrics(registerer prometheus.Registerer, executor *scan.Executor) *metr
 		}),
 		failures:    counter("salar_promql_failures_total", "PromQL queries that ended in an error."),
 		delegated:   counter("salar_promql_delegated_total", "Operators that were left to Prometheus's engine."),
+		distributed: counter("salar_promql_distributed_total", "Subexpressions that were evaluated on the nodes that hold their series."),
 		cachedSteps: counter("salar_promql_cached_steps_total", "Steps of range queries that came from the result cache."),
 	}
 }

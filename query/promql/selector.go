@@ -103,11 +103,11 @@ func (ev *evaluator) query(matchers []*labels.Matcher, mint, maxt int64) series.
 }
 
 func (ev *evaluator) forerunners(query series.Query) forerunners {
-	return newForerunners(ev.ctx, ev.job, ev.engine.store, query)
+	return newForerunners(ev.ctx, ev.job, ev.source, query)
 }
 
 func (ev *evaluator) selectSeries(query series.Query) (_ scan.Selection, closeSelection func(), _ error) {
-	selection, err := ev.job.Select(ev.ctx, ev.engine.store, query)
+	selection, err := ev.job.Select(ev.ctx, ev.source, query)
 	if err != nil {
 		return nil, nil, storageError(err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/series"
+	tables "github.com/salar/salar/storage/table"
 )
 
 // Storage is the store in the shape of Prometheus's interfaces. Every call acts for the tenant of
@@ -145,16 +146,17 @@ func (s *Storage) exemplars(ctx context.Context, query series.Query) ([]exemplar
 	return results, nil
 }
 
-// storageError marks an error of the store as such, unless the query itself caused it or it is
-// passing trouble in a cluster.
+// storageError marks an error of the store as such, unless it has a kind of its own.
 func storageError(err error) error {
-	var (
-		limit    *scan.LimitError
-		panicked *scan.PanicError
-	)
-	if err == nil || errors.As(err, &limit) || errors.As(err, &panicked) || errors.Is(err, scan.ErrUnavailable) ||
-		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	if err == nil || isTrouble(err) {
 		return err
 	}
 	return prom.ErrStorage{Err: err}
+}
+
+// isTrouble reports whether an error is of a kind that says nothing about the data.
+func isTrouble(err error) bool {
+	_, limited := errors.AsType[*scan.LimitError](err)
+	_, panicked := errors.AsType[*scan.PanicError](err)
+	return limited || panicked || errors.Is(err, tables.ErrUnavailable) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

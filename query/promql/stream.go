@@ -170,16 +170,22 @@ func (ev *evaluator) dropName(s stream) (stream, error) {
 	if s.nameless {
 		return s, nil
 	}
-	if s.nameless = true; isOneMetric(s.origin) {
-		return s, nil
+	if s.nameless = true; ev.share != nil && ev.share.manyMetrics || !isOneMetric(s.origin) {
+		return ev.joinEqual(s)
 	}
-	return ev.joinEqual(s)
+	if ev.share != nil {
+		ev.share.witnessMetric(s.origin)
+	}
+	return s, nil
 }
 
 // joinEqual follows a change of labels. In the rare case that two series have become equal, it has
 // to collect the stream to join them.
 func (ev *evaluator) joinEqual(s stream) (stream, error) {
-	if hasDistinctLabels(s) {
+	if ev.share != nil {
+		return s, ev.share.witnessLabels(s)
+	}
+	if areDistinct(labelHashes(s)) {
 		return s, nil
 	}
 	t, err := ev.collect(s)
@@ -189,11 +195,16 @@ func (ev *evaluator) joinEqual(s stream) (stream, error) {
 	return ev.streamOf(t, s.steps), err
 }
 
+// metricLabels are what a series loses with its name.
+func metricLabels() [3]string {
+	return [3]string{model.MetricNameLabel, model.MetricTypeLabel, model.MetricUnitLabel}
+}
+
 func isOneMetric(o origin) bool {
 	if o.Len() < 2 {
 		return true
 	}
-	for _, name := range []string{model.MetricNameLabel, model.MetricTypeLabel, model.MetricUnitLabel} {
+	for _, name := range metricLabels() {
 		first := o.Label(0, name)
 		for i := range o.Len() {
 			if o.Label(i, name) != first {
@@ -204,16 +215,15 @@ func isOneMetric(o origin) bool {
 	return true
 }
 
-// hasDistinctLabels may be wrong only in saying no.
-func hasDistinctLabels(s stream) bool {
+func labelHashes(s stream) []uint64 {
 	hashes := make([]uint64, s.origin.Len())
 	for i := range hashes {
 		hashes[i] = s.labels(i).Hash()
 	}
-	return areDistinct(hashes)
+	return hashes
 }
 
-// areDistinct spoils the hashes.
+// areDistinct sorts the hashes, and spoils them if it says no.
 func areDistinct(hashes []uint64) bool {
 	slices.Sort(hashes)
 	return len(slices.Compact(hashes)) == len(hashes)

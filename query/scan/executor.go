@@ -19,12 +19,17 @@ const (
 	defaultMemory = 4 << 30
 	// longestTurn is how long one part can keep others waiting for its worker.
 	longestTurn = 100 * time.Millisecond
+	// On a remote engine, each worker has this many parts in flight. Each has partial groups of its
+	// own, so they stop adding up at mostInFlight.
+	inFlightPerWorker, mostInFlight = 8, 32
 )
 
 // Options configure an executor. The zero value is right for production.
 type Options struct {
 	// Workers is how many parts of one job are read at once. Zero means GOMAXPROCS.
 	Workers int
+	// RemoteEngine says that reads wait on the network, so that there must be several for each worker.
+	RemoteEngine bool
 	// Memory is the process's memory limit in bytes, of which all queries together may hold a
 	// third. Zero means 4 GiB.
 	Memory int64
@@ -36,11 +41,12 @@ type Options struct {
 // queue for separate workers a part at a time, so that no job waits for a much heavier one. Only a
 // few jobs of the heavier classes are under way at once; the others wait, holding next to nothing.
 type Executor struct {
-	workers              int
+	// workers is how many parts of one job are in flight, and processors how many can run at once.
+	workers, processors  int
 	light, medium, heavy *class
 
 	queryLimit, serverLimit int64
-	reserved                atomic.Int64
+	reserved                *atomic.Int64
 	// Past crowded, only light jobs and the one job that holds the headroom are given memory. That
 	// one can finish, where several that grew side by side would all be refused.
 	crowded  int64
@@ -55,21 +61,35 @@ type class struct {
 
 // NewExecutor returns an executor. A server has one, for all its query languages.
 func NewExecutor(opts Options) *Executor {
-	workers := cmp.Or(opts.Workers, runtime.GOMAXPROCS(0))
-	perWorker := func(n int) *semaphore.Weighted { return semaphore.NewWeighted(int64(n * workers)) }
+	processors := cmp.Or(opts.Workers, runtime.GOMAXPROCS(0))
+	workers := processors
+	if opts.RemoteEngine {
+		workers = max(2*processors, min(inFlightPerWorker*processors, mostInFlight))
+	}
 	memory := cmp.Or(opts.Memory, defaultMemory)
 	queryLimit := cmp.Or(opts.QueryMemory, memory/6)
 	serverLimit := max(memory/3, queryLimit)
-	return &Executor{
-		workers:     workers,
-		light:       &class{workers: perWorker(2)},
-		medium:      &class{workers: perWorker(1), jobs: perWorker(2)},
-		heavy:       &class{workers: perWorker(1), jobs: perWorker(2)},
+	shared := &Executor{
+		workers: workers, processors: processors,
 		queryLimit:  queryLimit,
 		serverLimit: serverLimit,
+		reserved:    new(atomic.Int64),
 		crowded:     max(serverLimit-queryLimit, serverLimit/2),
-		headroom:    semaphore.NewWeighted(1),
 	}
+	return shared.WithOwnQueues()
+}
+
+// WithOwnQueues returns an executor that shares e's memory, but whose jobs never wait for e's. Work
+// for other nodes needs one: were it to queue behind this node's queries, which wait for those
+// nodes, a busy cluster would come to a standstill.
+func (e *Executor) WithOwnQueues() *Executor {
+	places := func(n int) *semaphore.Weighted { return semaphore.NewWeighted(int64(n)) }
+	own := *e
+	own.light = &class{workers: places(2 * e.workers)}
+	own.medium = &class{workers: places(e.workers), jobs: places(2 * e.processors)}
+	own.heavy = &class{workers: places(e.workers), jobs: places(2 * e.processors)}
+	own.headroom = places(1)
+	return &own
 }
 
 // Job is one query's share of the executor. It is safe for concurrent use.

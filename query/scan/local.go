@@ -26,10 +26,10 @@ func (s localStore) Cardinality(_ context.Context, tenant string, limit int) (se
 	return s.Store.Cardinality(tenant, limit), nil
 }
 
-func (s localStore) Changes(_ context.Context, tenant string, since Stamp) (Stamp, int64, error) {
+func (s localStore) Changes(_ context.Context, q series.Query, since Stamp) (Stamp, int64, error) {
 	now := binary.AppendUvarint(nil, uint64(s.Stamp()))
 	if then, length := binary.Uvarint(since); length > 0 {
-		return now, s.ChangedSince(tenant, series.Stamp(then)), nil
+		return now, s.ChangedSince(q.Tenant, series.Stamp(then)), nil
 	}
 	return now, math.MinInt64, nil
 }

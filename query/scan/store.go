@@ -2,7 +2,6 @@ package scan
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/prometheus/prometheus/model/exemplar"
@@ -12,9 +11,6 @@ import (
 	"github.com/salar/salar/storage/series"
 )
 
-// ErrUnavailable marks trouble in a cluster that may have passed when the request is repeated.
-var ErrUnavailable = errors.New("part of the cluster is unavailable")
-
 // Store is what queries run on: one machine's store, or a whole cluster. Unless a comment says
 // otherwise, the methods of these interfaces mean what those of the same name do in package series.
 type Store interface {
@@ -22,15 +18,15 @@ type Store interface {
 	Catalog
 	Appender
 	Delete(ctx context.Context, q series.Query) error
-	// Changes returns the present point in the store's history, and the earliest time whose samples
-	// may read differently now than at an earlier point. Since may be nil.
-	Changes(ctx context.Context, tenant string, since Stamp) (now Stamp, earliest int64, err error)
+	// Changes returns the present point in the store's history, and the earliest time at which the
+	// query's series may read differently now than at an earlier point. Since may be nil.
+	Changes(ctx context.Context, q series.Query, since Stamp) (now Stamp, earliest int64, err error)
 }
 
 // Stamp marks a point in a store's history of changes.
 type Stamp []byte
 
-// Source finds series.
+// Source finds series. A selection can be read for as long as the context of its Select lasts.
 type Source interface {
 	Select(ctx context.Context, q series.Query) (Selection, error)
 }

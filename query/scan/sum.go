@@ -1,6 +1,10 @@
 package scan
 
-import "math"
+import (
+	"math"
+
+	"github.com/salar/salar/query/wire"
+)
 
 // Sum is a compensated sum: it carries the rounding error of every addition beside the total. It
 // gives the same bits as Prometheus's Kahan-Neumaier sum, without its branches. The zero value is 0.
@@ -44,6 +48,12 @@ func (s Sum) Mean(count float64) float64 {
 		return s.total / count
 	}
 	return s.total/count + s.lost/count
+}
+
+// TravelSum carries a sum between nodes, with its rounding error.
+func TravelSum(c *wire.Codec, s *Sum) {
+	wire.Float(c, &s.total)
+	wire.Float(c, &s.lost)
 }
 
 // SumOf returns the sum of the values.
