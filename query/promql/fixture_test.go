@@ -18,12 +18,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/storage/series"
 	"github.com/salar/salar/storage/series/seriestest"
 )
 
 // newTestEngine returns an engine on an empty store, and checks that it leaves no memory charged.
 func newTestEngine(t testing.TB, executor scan.Options, opts Options) *Engine {
-	e := NewEngine(scan.Local(seriestest.New(t)), scan.NewExecutor(executor), opts)
+	return newEngineOn(t, seriestest.New(t), executor, opts)
+}
+
+func newEngineOn(t testing.TB, store *series.Store, executor scan.Options, opts Options) *Engine {
+	e := NewEngine(scan.Local(store), scan.NewExecutor(executor), opts)
 	t.Cleanup(func() {
 		e.Close()
 		require.Zero(t, e.executor.Reserved())

@@ -12,29 +12,43 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/storage/series"
+	"github.com/salar/salar/storage/series/seriestest"
 )
 
 func TestPromqltest(t *testing.T) {
 	for state, flush := range map[string]bool{"head": false, "flushed": true} {
-		newStorage := func(t testing.TB) storage.Storage {
-			e := newTestEngine(t, scan.Options{Workers: 2}, Options{CacheBytes: -1})
-			e.parser = parser.NewParser(promqltest.TestParserOpts)
-			return &suiteStorage{Storage: e.Storage(), engine: e, flush: flush}
-		}
-		t.Run(state+"/plain", func(t *testing.T) {
-			t.Parallel()
-			promqltest.RunBuiltinTestsWithStorage(t, newSuiteEngine(t), newStorage)
-		})
-		t.Run(state+"/planner", func(t *testing.T) {
-			t.Parallel()
-			planner := &plannedEngine{t: t, suite: newSuiteEngine(t), defaults: newReference(promqltest.TestParserOpts)}
-			promqltest.RunBuiltinTestsWithStorage(t, planner, newStorage)
-			t.Logf("%d evaluations, %d changed by the suite's flags, %d eligible, %d pushed down whole",
-				planner.evaluations, planner.flagDependent, planner.eligible, planner.pushedDown)
-			require.Less(t, planner.flagDependent, planner.evaluations/10)
-			require.Greater(t, planner.pushedDown, planner.eligible*6/10)
-		})
+		suite := suiteRun{newStore: seriestest.New, flush: flush}
+		t.Run(state+"/plain", suite.plain)
+		t.Run(state+"/planner", suite.planned)
 	}
+}
+
+// suiteRun runs Prometheus's suite, which asks for many empty stores.
+type suiteRun struct {
+	newStore func(testing.TB) *series.Store
+	flush    bool
+}
+
+func (r suiteRun) newStorage(t testing.TB) storage.Storage {
+	e := newEngineOn(t, r.newStore(t), scan.Options{Workers: 2}, Options{CacheBytes: -1})
+	e.parser = parser.NewParser(promqltest.TestParserOpts)
+	return &suiteStorage{Storage: e.Storage(), engine: e, flush: r.flush}
+}
+
+func (r suiteRun) plain(t *testing.T) {
+	t.Parallel()
+	promqltest.RunBuiltinTestsWithStorage(t, newSuiteEngine(t), r.newStorage)
+}
+
+func (r suiteRun) planned(t *testing.T) {
+	t.Parallel()
+	planner := &plannedEngine{t: t, suite: newSuiteEngine(t), defaults: newReference(promqltest.TestParserOpts)}
+	promqltest.RunBuiltinTestsWithStorage(t, planner, r.newStorage)
+	t.Logf("%d evaluations, %d changed by the suite's flags, %d eligible, %d pushed down whole",
+		planner.evaluations, planner.flagDependent, planner.eligible, planner.pushedDown)
+	require.Less(t, planner.flagDependent, planner.evaluations/10)
+	require.Greater(t, planner.pushedDown, planner.eligible*6/10)
 }
 
 func newSuiteEngine(t *testing.T) *prom.Engine {
