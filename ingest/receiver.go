@@ -26,9 +26,10 @@ type Options struct {
 	// InFlightBytes limits the memory of all the requests in progress. Only the oldest of them may
 	// go past it, so that a request within MaxBodyBytes always gets its turn.
 	InFlightBytes int64
-	// DropResourceAttributes names the OTLP resource attributes that are not stored. Nil drops
-	// those that may hold secrets; an empty list drops none.
+	// DropResourceAttributes names OTLP resource attributes that are not stored.
 	DropResourceAttributes []string
+	// KeepCommandLines stores a process's command line and arguments, which may hold secrets.
+	KeepCommandLines bool
 	// Admit, if set, is asked before every write to the store. Its error turns the sender away for now.
 	Admit func() error
 }
@@ -36,10 +37,10 @@ type Options struct {
 func (o Options) withDefaults() *Options {
 	o.MaxBodyBytes = cmp.Or(o.MaxBodyBytes, DefaultMaxBodyBytes)
 	o.InFlightBytes = cmp.Or(o.InFlightBytes, DefaultInFlightBytes)
-	if o.DropResourceAttributes == nil {
-		o.DropResourceAttributes = []string{"process.command_args", "process.command_line"}
-	}
 	o.DropResourceAttributes = slices.Clone(o.DropResourceAttributes)
+	if !o.KeepCommandLines {
+		o.DropResourceAttributes = append(o.DropResourceAttributes, "process.command_args", "process.command_line")
+	}
 	return &o
 }
 

@@ -64,9 +64,9 @@ func (r *Receiver) Begin(ctx context.Context, protocol string) *Request {
 	}
 }
 
-// End records the outcome, where err is the failure of the request as a whole, and frees the
-// request's memory. Call it before answering, so that a slow reader holds nothing.
-func (q *Request) End(err error) {
+// end records the outcome, where err is the failure of the request as a whole, and frees the
+// request's memory.
+func (q *Request) end(err error) {
 	q.counters.bytes.Add(float64(q.Received()))
 	q.counters.countRequest(err, q.refusal != nil)
 	q.receiver.store.Release(q.Batch)
@@ -74,10 +74,11 @@ func (q *Request) End(err error) {
 	q.Close()
 }
 
-// Run calls write and then End, even after a panic, which would otherwise shrink the budget for good.
+// Run calls write and then ends the request, even after a panic, which would otherwise shrink the
+// budget for good. Answer afterwards, so that a slow reader holds nothing.
 func (q *Request) Run(write func() error) (err error) {
 	err = errPanic
-	defer func() { q.End(err) }()
+	defer func() { q.end(err) }()
 	return write()
 }
 

@@ -29,7 +29,7 @@ type importCommand struct {
 	Timezone    string   `default:"UTC" group:"CSV" help:"Zone of times that give none, such as Europe/Berlin." placeholder:"ZONE"`
 	DateOrder   string   `default:"" enum:",dmy,mdy,ymd" group:"CSV" help:"dmy, mdy or ymd, for dates such as 03/04/2024." placeholder:"ORDER"`
 	Decimal     string   `default:"" enum:",point,comma" group:"CSV" help:"point or comma, for numbers such as 1,234." placeholder:"MARK"`
-	TimeUnit    string   `default:"" enum:",s,ms,us,ns,days" group:"CSV" help:"Unit of times that are numbers: s, ms, us, ns, or a spreadsheet's days." placeholder:"UNIT"`
+	TimeUnit    string   `default:"" enum:",s,ms,us,ns,days" group:"CSV" help:"Unit of times that are numbers: s, ms, us, ns, or a spreadsheet's days. JSON lines take s or ms." placeholder:"UNIT"`
 	TimeColumn  string   `group:"CSV" help:"Column that holds the times." placeholder:"NAME"`
 	LabelColumn []string `group:"CSV" help:"Column of numbers that is a label and not a metric." placeholder:"NAME"`
 }

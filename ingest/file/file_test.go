@@ -21,6 +21,7 @@ import (
 
 	"github.com/salar/salar/ingest/file"
 	"github.com/salar/salar/ingest/file/record"
+	"github.com/salar/salar/ingest/file/sheet"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -198,3 +199,26 @@ func FuzzCSV(f *testing.F) {
 func FuzzOpenMetrics(f *testing.F) { fuzzFormat(f, file.OpenMetrics, openMetricsText) }
 
 func FuzzJSONLines(f *testing.F) { fuzzFormat(f, file.JSONLines, exportedLines) }
+
+func TestJSONLinesInSecondsNeedTheirUnit(t *testing.T) {
+	const line = `{"metric":{"__name__":"up"},"values":[1],"timestamps":[1709287200]}`
+	unsure := importText(t, file.Importer{}, line)
+	require.ErrorContains(t, unsure.err, "--time-unit")
+	require.Empty(t, unsure.samples)
+	for unit, want := range map[string]string{"s": "1709287200000", "ms": "1709287200"} {
+		im := file.Importer{Sheet: sheet.Options{TimeUnit: unit}}
+		require.Equal(t, []string{`{__name__="up"} 1 ` + want}, importText(t, im, line).clean(t))
+	}
+}
+
+func TestAHeaderOfOverAMebibyte(t *testing.T) {
+	const columns = 12_000
+	header := []byte("time,host")
+	for i := range columns {
+		header = fmt.Appendf(header, ",m%099d", i)
+	}
+	row := "\n1709287200,a" + strings.Repeat(",1", columns)
+	found := importText(t, file.Importer{}, string(header)+row+row)
+	require.Len(t, found.clean(t), 2*columns)
+	require.Empty(t, found.notes)
+}

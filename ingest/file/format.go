@@ -89,7 +89,7 @@ func (im *Importer) readText(name string, r io.Reader, head []byte) error {
 		if jsonDocument.Match(head) {
 			return errors.New("this is one JSON document, not an object on each line; `jq -c` converts it")
 		}
-		return jsonl.Read(r, im.destination(name))
+		return jsonl.Read(r, im.Sheet.TimeUnit, im.destination(name))
 	case OpenMetrics:
 		return openmetrics.Read(r, im.destination(name))
 	case CSV:

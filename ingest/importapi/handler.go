@@ -21,13 +21,11 @@ const maxListedRefusals = 100
 func NewHandler(receiver *ingest.Receiver) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		b := batchReader{request: receiver.Begin(r.Context(), "import")}
-		err := b.serve(w, r)
-		written := b.request.Written()
-		b.request.End(err)
-		if err != nil {
+		if err := b.request.Run(func() error { return b.serve(w, r) }); err != nil {
 			intake.WriteError(w, err)
 			return
 		}
+		written := b.request.Written()
 		b.reply.Samples, b.reply.Histograms, b.reply.Exemplars = written.Samples, written.Histograms, written.Exemplars
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(map[string]any{"status": "success", "data": b.reply}) // a sender that has left needs no answer

@@ -1,6 +1,7 @@
 package metricapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/valyala/fastjson"
 
 	"github.com/salar/salar/ingest"
+	"github.com/salar/salar/ingest/internal/jsoncut"
 	"github.com/salar/salar/ingest/internal/translate"
 	"github.com/salar/salar/ingest/internal/wire"
 	"github.com/salar/salar/storage/series"
@@ -17,7 +19,7 @@ import (
 type block struct {
 	timed               bool
 	timestamp, interval setting
-	attributes          *fastjson.Value
+	text                string
 	key                 series.WireKey
 	labelBytes          int
 	err                 error
@@ -26,22 +28,28 @@ type block struct {
 // origin is where an entry came from.
 type origin struct {
 	position
-	name        string
-	common, own *fastjson.Value // attributes
-	kind        series.Type
-	role        series.Role
+	// common and point are JSON, in the body.
+	common, point string
+	kind          series.Type
+	role          series.Role
 }
 
 // decoder stores one request at a time.
 type decoder struct {
 	ingest.Writer[origin]
-	parser fastjson.Parser
-	names  translate.Names
-	now    int64
-	point  point
+	// Describe has a parser of its own, as it can be called in the middle of a point.
+	parser, slowParser fastjson.Parser
+	// largest is the most that the parsers have been charged for.
+	largest int
+	names   translate.Names
+	now     int64
+	point   point
 	// Scratch space: a number's text, what is being hashed, and a point's attributes.
 	digits, input []byte
 	set           translate.Set
+	// inherited are the attributes of the block that Describe last saw.
+	inherited     translate.Set
+	inheritedFrom int
 
 	report      report
 	lastRefused position
@@ -50,79 +58,70 @@ type decoder struct {
 func newDecoder() *decoder { return &decoder{names: translate.Names{NoSuffixes: true}} }
 
 func (d *decoder) decode(q *ingest.Request, body []byte, now time.Time) (report, error) {
-	blocks, err := d.parse(q, body)
+	outlines, err := outline(q, wire.Borrow(body))
 	if err != nil {
 		return report{}, err
 	}
 	d.Attach(q, d)
 	d.now, d.report, d.lastRefused = now.UnixMilli(), report{}, position{Block: -1}
-	for i, element := range blocks {
-		common := d.parseCommon(member(element, "common"))
-		for j, v := range element.GetArray("metrics") {
-			if d.Err() != nil {
-				break
+	d.largest, d.inheritedFrom = 0, -1
+	for i, o := range outlines {
+		common, at := d.parseCommon(o.common), position{Block: i}
+		rest, err := jsoncut.Elements(o.metrics, func(text string) (rest string, err error) {
+			if text, rest, err = jsoncut.Value(text); err != nil {
+				return "", err
 			}
-			if err := d.addPoint(position{i, j}, v, &common); err != nil {
-				d.refuse(position{i, j}, err)
+			if err := d.addPoint(at, text, &common); err != nil {
+				d.refuse(at, err)
 			}
+			at.Index++
+			return rest, d.Err()
+		})
+		if err == nil && rest != "" {
+			err = fmt.Errorf("malformed JSON in block %d: text follows its metrics", i)
+		}
+		if d.Fail(err); err != nil {
+			break
 		}
 	}
 	err = d.Finish()
 	return d.report, err
 }
 
-// parse checks the whole body's structure before any of it is stored.
-func (d *decoder) parse(q *ingest.Request, body []byte) ([]*fastjson.Value, error) {
-	if err := reserveTree(q, body); err != nil {
-		return nil, err
-	}
-	root, err := d.parser.ParseBytes(body)
+func (d *decoder) parseCommon(text string) block {
+	v, err := d.parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("malformed JSON: %.500s", err.Error())
+		return block{err: fmt.Errorf("its common block: %w", err)}
 	}
-	blocks, err := root.Array()
-	if err != nil {
-		return nil, errors.New(`the body must be an array of objects, such as [{"metrics": […]}]`)
-	}
-	for i, element := range blocks {
-		if metrics := member(element, "metrics"); metrics == nil || metrics.Type() != fastjson.TypeArray {
-			return nil, fmt.Errorf(`block %d has no "metrics" array`, i)
-		}
-		if common := member(element, "common"); common != nil && common.Type() != fastjson.TypeObject {
-			return nil, fmt.Errorf(`block %d has a "common" that is not an object`, i)
-		}
-	}
-	return blocks, nil
-}
-
-func (d *decoder) parseCommon(v *fastjson.Value) block {
-	b := block{attributes: member(v, "attributes")}
+	b, attributes := block{text: text}, member(v, "attributes")
 	if timestamp := member(v, "timestamp"); timestamp != nil {
 		b.timed = true
 		b.timestamp.value, b.timestamp.err = d.parseTimestamp(timestamp)
 	}
 	b.interval.value, b.interval.err = d.parseInterval(member(v, "interval.ms"))
 	d.input = append(d.input[:0], translate.MetricAPICommon)
-	b.err = d.hashAttributes(b.attributes)
+	b.err = d.hashAttributes(attributes)
 	b.key, b.labelBytes = d.Batch.Hash(d.input), len(d.input)
-	if object := b.attributes.GetObject(); object != nil {
+	if object := attributes.GetObject(); object != nil {
 		b.labelBytes += object.Len() * translate.AttributeWeight
 	}
 	return b
 }
 
-func (d *decoder) addPoint(at position, v *fastjson.Value, common *block) error {
-	if err := d.parsePoint(v, common); err != nil {
+func (d *decoder) addPoint(at position, text string, common *block) error {
+	d.point.name = ""
+	v, err := d.parse(text)
+	if err == nil {
+		err = d.parsePoint(v, common)
+	}
+	if err = cmp.Or(common.err, err); err != nil {
 		return err
 	}
-	if common.err != nil {
-		return common.err
-	}
 	p := &d.point
-	o := origin{position: at, name: p.name, common: common.attributes, own: member(v, "attributes"), kind: p.kind}
+	o := origin{position: at, common: common.text, point: text, kind: p.kind}
 	d.input = translate.AppendKey(append(d.input[:0], translate.MetricAPIPoint, byte(p.kind)), common.key)
 	d.input = translate.AppendText(d.input, p.name)
-	if err := d.hashAttributes(o.own); err != nil {
+	if err := d.hashAttributes(member(v, "attributes")); err != nil {
 		return err
 	}
 	key, labelBytes := d.Batch.Hash(d.input), common.labelBytes+len(d.input)
@@ -172,6 +171,6 @@ func (d *decoder) refuse(at position, reason error) {
 func (d *decoder) Refused(o *origin, refusal series.Refusal) {
 	if o.position != d.lastRefused {
 		d.lastRefused = o.position
-		d.report.add(o.position, o.name, explain(refusal.Reason))
+		d.report.add(o.position, text(member(d.reparse(o.point), "name")), explain(refusal.Reason))
 	}
 }

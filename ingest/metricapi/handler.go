@@ -41,9 +41,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		d := h.decoders.Get().(*decoder)
 		answer.report, err = d.decode(q, body, time.Now())
-		// A decoder keeps the memory of the largest tree that it has built.
-		const maxPooledBody = 1 << 20
-		if len(body) <= maxPooledBody {
+		// A decoder keeps the memory of the largest point that it has parsed.
+		if d.largest == 0 {
 			h.decoders.Put(d)
 		}
 		return err

@@ -3,6 +3,7 @@ package metricapi
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -104,6 +105,9 @@ func TestRefusedPointsAreListedInOrder(t *testing.T) {
 	bad := [][2]string{
 		{`{"name": "ahead", "type": "summary", "value": {"count": 1, "sum": 1}, "timestamp": 99999999999999}`, "too far ahead"},
 		{`7`, "no name"},
+		{`{"name": "m", "value": tru}`, "malformed JSON"},
+		{strings.Repeat("[", 1000) + strings.Repeat("]", 1000), "malformed JSON"},
+		{"[" + strings.Repeat("0,", 1e6) + "0]", "limit of 16384"},
 		{`{"name": "m"}`, "its value is missing"},
 		{`{"name": "m", "value": "1"}`, "not a number"},
 		{`{"name": "m", "value": 1e999}`, "out of range"},
@@ -142,13 +146,21 @@ func TestABodyOfTheWrongShapeStoresNothing(t *testing.T) {
 		`[` + good:               "malformed JSON",
 		good:                     "must be an array",
 		`[` + good + `, {}]`:     `block 1 has no "metrics"`,
-		strings.Repeat("[", 1e6): "256 levels",
+		strings.Repeat("[", 1e6): "malformed JSON",
 		`[` + good + `, {"metrics": [], "common": 1}]`: `"common"`,
 	} {
 		require.Contains(t, post(t, f, http.StatusBadRequest, body).Error, want)
 	}
-	require.Contains(t, post(t, f, http.StatusRequestEntityTooLarge, "["+strings.Repeat("0,", 2e6)).Error, "limit of 256 MiB")
 	require.Empty(t, f.Read())
+}
+
+func TestALargeBodyNeedsNoTree(t *testing.T) {
+	const points = 300_000
+	f := ingesttest.New(t, NewHandler)
+	body := []byte(inBlock(slices.Repeat([]string{`{"name": "m", "value": 1, "attributes": {"a": "b", "c": "d"}}`}, points)...))
+	allocated := ingesttest.Allocated(func() { require.Equal(t, http.StatusAccepted, f.Post("", "", body).Code) })
+	require.Less(t, allocated, 6*len(body))
+	require.Equal(t, map[string]string{`m{a="b", c="d"}`: "1"}, f.Read().Values())
 }
 
 func FuzzBody(f *testing.F) {

@@ -139,10 +139,13 @@ func TestDroppedAttributesFollowTheOptions(t *testing.T) {
 	r := newRequest(attributes{"service.instance.id": "i", "process.command_line": "secret", "process.command_args": []any{"secret"}, "zone": "z"})
 	r.gauge("m", 1, nil)
 	s.write(r)
-	s.Receiver.SetOptions(ingest.Options{DropResourceAttributes: []string{"zone", "process.command_args"}})
+	s.Receiver.SetOptions(ingest.Options{DropResourceAttributes: []string{"zone"}})
+	s.write(r)
+	s.Receiver.SetOptions(ingest.Options{DropResourceAttributes: []string{"zone", "process.command_args"}, KeepCommandLines: true})
 	s.write(r)
 	s.requireValues(map[string]string{
 		`m{instance="i", service_instance_id="i", zone="z"}`:                      "1",
+		`m{instance="i", service_instance_id="i"}`:                                "1",
 		`target_info{instance="i", zone="z"}`:                                     "1",
 		`m{instance="i", process_command_line="secret", service_instance_id="i"}`: "1",
 		`target_info{instance="i", process_command_line="secret"}`:                "1",

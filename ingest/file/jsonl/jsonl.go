@@ -8,7 +8,6 @@ import (
 	"io"
 	"strings"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/exemplar"
@@ -16,24 +15,30 @@ import (
 	"github.com/valyala/fastjson"
 
 	"github.com/salar/salar/ingest/file/record"
+	"github.com/salar/salar/ingest/internal/jsoncut"
+	"github.com/salar/salar/ingest/internal/wire"
 	"github.com/salar/salar/query/export"
 	"github.com/salar/salar/storage/series"
 )
 
-// Read passes each line to the sink.
-func Read(r io.Reader, sink record.Destination) error {
+// Read passes each line to the sink. Unit is that of the timestamps, "s" or "ms". If it is empty
+// they are milliseconds, and one that looks like seconds stops the reading.
+func Read(r io.Reader, unit string, sink record.Destination) error {
+	if unit != "" && unit != "s" && unit != "ms" {
+		return errors.New("in JSON lines, --time-unit can only be s or ms")
+	}
 	var p parser
-	warned := false
 	return record.EachLine(r, func(number int, line []byte) error {
 		p.record.Reset(number)
 		p.metadata = nil
-		if err := p.parse(borrow(line)); err != nil {
+		if err := p.parse(wire.Borrow(line)); err != nil {
 			sink.Reject(number, err)
 			return nil
 		}
-		if times := p.record.Samples.T; !warned && len(times) > 0 && times[0] > 5e8 && times[0] < 5e9 {
-			sink.Note(fmt.Sprintf("line %d: the timestamp %d is in early 1970; timestamps here are milliseconds, not seconds", number, times[0]))
-			warned = true
+		if times := p.record.Samples.T; unit == "" && len(times) > 0 && looksLikeSeconds(times[0]) {
+			return fmt.Errorf("line %d: as milliseconds, the timestamp %d is in early 1970: pass --time-unit s or ms", number, times[0])
+		} else if unit == "s" {
+			p.fromSeconds()
 		}
 		if p.metadata != nil {
 			if err := sink.WriteMetadata(series.Metadata(*p.metadata)); err != nil || len(p.record.Labels) == 0 {
@@ -44,8 +49,21 @@ func Read(r io.Reader, sink record.Destination) error {
 	})
 }
 
-// borrow views bytes as a string, for as long as they do not change.
-func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+// looksLikeSeconds covers the years 1985 to 2128.
+func looksLikeSeconds(t int64) bool { return t > 5e8 && t < 5e9 }
+
+func (p *parser) fromSeconds() {
+	// What would overflow stays far enough out to be refused.
+	scale := func(t *int64) { *t = max(-1e15, min(*t, 1e15)) * 1000 }
+	for _, times := range [][]int64{p.record.Samples.T, p.record.Samples.ST} {
+		for i := range times {
+			scale(&times[i])
+		}
+	}
+	for i := range p.record.Exemplars {
+		scale(&p.record.Exemplars[i].Ts)
+	}
+}
 
 // parser holds the current line. Its strings borrow the line's memory.
 type parser struct {
@@ -59,7 +77,7 @@ func (p *parser) parse(line string) error {
 		return record.ErrNotUTF8
 	}
 	hasPoints := false
-	err := eachMember(line, func(key, text string) (rest string, err error) {
+	rest, err := jsoncut.Members(line, func(key, text string) (rest string, err error) {
 		switch s := &p.record.Samples; key {
 		case "values":
 			s.V, rest, err = appendValues(s.V[:0], text)
@@ -68,7 +86,7 @@ func (p *parser) parse(line string) error {
 		case "starts":
 			s.ST, rest, err = appendTimes(s.ST[:0], text)
 		default:
-			if text, rest, err = cutValue(text); err == nil {
+			if text, rest, err = jsoncut.Value(text); err == nil {
 				err = p.parseMember(key, text)
 			}
 		}
@@ -78,6 +96,8 @@ func (p *parser) parse(line string) error {
 		return rest, nil
 	})
 	switch {
+	case err == nil && rest != "":
+		return errors.New("the line is not one JSON object")
 	case err != nil || p.metadata != nil && !hasPoints:
 		return err
 	case len(p.record.Labels) == 0:
@@ -125,9 +145,9 @@ func (p *parser) parseLabels(text string) error {
 	object.Visit(func(name []byte, v *fastjson.Value) {
 		switch v.Type() {
 		case fastjson.TypeString:
-			p.record.AddLabel(labels.Label{Name: borrow(name), Value: borrow(v.GetStringBytes())})
+			p.record.AddLabel(labels.Label{Name: wire.Borrow(name), Value: wire.Borrow(v.GetStringBytes())})
 		case fastjson.TypeNumber, fastjson.TypeTrue, fastjson.TypeFalse:
-			p.record.AddLabel(labels.Label{Name: borrow(name), Value: v.String()})
+			p.record.AddLabel(labels.Label{Name: wire.Borrow(name), Value: v.String()})
 		case fastjson.TypeNull:
 		default:
 			err = fmt.Errorf("the label %.100q is not text", name)

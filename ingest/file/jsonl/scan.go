@@ -7,89 +7,22 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/salar/salar/ingest/internal/jsoncut"
 	"github.com/salar/salar/query/export"
 )
 
 // Nearly all of a file is its two arrays of numbers. A general parser would build a node for each
 // element, so the top level of a line is walked here and the arrays go straight into columns.
 
-var (
-	errNotObject = errors.New("the line is not one JSON object")
-	errCutShort  = errors.New("the line ends too soon")
-)
-
-func skipSpace(text string) string {
-	for text != "" && text[0] <= ' ' {
-		text = text[1:]
-	}
-	return text
-}
-
-// expect consumes a punctuation mark and the space around it.
-func expect(text string, mark byte) (rest string, ok bool) {
-	if text = skipSpace(text); text == "" || text[0] != mark {
-		return text, false
-	}
-	return skipSpace(text[1:]), true
-}
-
-// eachMember walks the object that is the whole line. The visitor consumes each value.
-func eachMember(line string, visit func(key, text string) (rest string, err error)) error {
-	rest, more := expect(line, '{')
-	if !more {
-		return errNotObject
-	}
-	for more && strings.HasPrefix(rest, `"`) {
-		key, after, _ := strings.Cut(rest[1:], `"`)
-		text, ok := expect(after, ':')
-		if !ok {
-			return errNotObject
-		}
-		after, err := visit(key, text)
-		if err != nil {
-			return err
-		}
-		rest, more = expect(after, ',')
-	}
-	if rest == "" {
-		return errCutShort
-	}
-	if rest != "}" {
-		return errNotObject
-	}
-	return nil
-}
-
-// cutValue splits off the JSON value at the start of text, without checking it.
-func cutValue(text string) (value, rest string, err error) {
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-		case depth == 0 && (c == ',' || c == '}'):
-			return text[:i], text[i:], nil
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return "", "", errCutShort
-}
-
 // cutArray splits off an array of numbers. Its elements each end in a comma or the closing bracket.
 func cutArray(text string) (elements, rest string, err error) {
-	text, ok := expect(text, '[')
+	text, ok := jsoncut.Expect(text, '[')
 	if !ok {
 		return "", "", errors.New("not an array")
 	}
 	switch end := strings.IndexByte(text, ']'); end {
 	case -1:
-		return "", "", errCutShort
+		return "", "", jsoncut.ErrCutShort
 	case 0:
 		return "", text[1:], nil
 	default:

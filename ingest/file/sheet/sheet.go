@@ -3,7 +3,6 @@
 package sheet
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/csv"
 	"errors"
@@ -21,8 +20,11 @@ import (
 	"github.com/salar/salar/storage/codec"
 )
 
-// headBytes is how much of a file decides its layout.
-const headBytes = 1 << 20
+// The head of a file decides its layout. It has headBytes, or more if that holds under minHeadLines.
+const (
+	headBytes    = 1 << 20
+	minHeadLines = 4
+)
 
 // Options settle what a file does not say. The zero value leaves all to the file.
 type Options struct {
@@ -44,13 +46,9 @@ type Options struct {
 
 // Read passes each value of the table to the sink.
 func Read(r io.Reader, opts Options, sink record.Destination) error {
-	text := bufio.NewReaderSize(r, headBytes)
-	head, err := text.Peek(headBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
+	head, text, err := readHead(r)
+	if err != nil {
 		return err
-	}
-	if len(head) == headBytes {
-		head = head[:bytes.LastIndexByte(head, '\n')+1]
 	}
 	t, err := newTable(head, opts, sink)
 	if err != nil {
@@ -60,6 +58,20 @@ func Read(r io.Reader, opts Options, sink record.Destination) error {
 		return t.read(text, sink)
 	}
 	return t.surveyAndRead(text, sink)
+}
+
+// readHead returns whole lines from the start of the text, and a reader of all of it.
+func readHead(r io.Reader) (head []byte, text io.Reader, err error) {
+	var read bytes.Buffer
+	for read.Len() < minHeadLines*record.MaxLabelBytes && bytes.Count(read.Bytes(), []byte("\n")) < minHeadLines {
+		if _, err := io.CopyN(&read, r, headBytes); errors.Is(err, io.EOF) {
+			return read.Bytes(), &read, nil
+		} else if err != nil {
+			return nil, nil, err
+		}
+	}
+	head = read.Bytes()
+	return head[:bytes.LastIndexByte(head, '\n')+1], io.MultiReader(&read, r), nil
 }
 
 // surveyAndRead looks further for a row that settles the doubts, so that nothing is imported on a
