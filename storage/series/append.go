@@ -132,6 +132,9 @@ func (s *Store) newWrite(ctx context.Context, b *Batch, d Describer) *write {
 	policy, now := s.policy.Load(), s.now().UnixMilli()
 	w.ctx, w.batch, w.describer, w.limits, w.routing, w.err = ctx, b, d, &policy.Limits, false, nil
 	w.oldest = max(0, policy.horizon(s.clock.earlier(now)))
+	if s.rollups.retention > 0 { // Older samples wait to be rolled up, and then expire.
+		w.oldest = max(0, min(w.oldest, horizon(s.clock.earlier(now), s.rollups.retention)))
+	}
 	w.newest = min(rowkey.MaxTime, s.clock.later(now)+maxAhead.Milliseconds())
 	w.result, w.earliest = Result{}, math.MaxInt64
 	w.handles = slices.Grow(w.handles[:0], len(b.entries))[:len(b.entries)]

@@ -106,6 +106,22 @@ func TestLateSampleInTheHeadIsRolledUpBeforeItsDayExpires(t *testing.T) {
 	f.expectSum(f.ever(), 2440, true)
 }
 
+func TestHistoryPastTheRawRetentionIsKeptAsRollups(t *testing.T) {
+	f := newFixture(t, series.Options{Buckets: 1, RollupRetention: days(20), Policy: series.Policy{Retention: days(2)}})
+	history := every(minute, today-10*day, today-8*day, 1)
+	require.ErrorContains(t, f.offer(named("m").with(at(today-21*day, 1))).Err, "older than the longest retention")
+	// The second round finds the days expired already. The third repeats the first.
+	for round, metric := range []string{"m", "n", "m"} {
+		f.write(named(metric).with(history...))
+		f.wait(time.Minute)
+		for range 3 {
+			f.wait(2 * time.Hour)
+		}
+		f.expect(f.ever())
+		f.inEveryState(func() { f.expectSum(f.ever(), float64(min(round+1, 2)*len(history)), true) })
+	}
+}
+
 func TestRetentionRulesLeaveRollups(t *testing.T) {
 	f := newFixture(t, series.Options{Buckets: 1, RollupRetention: days(20)})
 	rule := series.RetentionRule{Matchers: f.ever("short").Selectors[0], Retention: days(1)}
