@@ -61,6 +61,10 @@ func (s *Server) reload() error {
 	if (next.tls == nil) != (s.settings.Load().tls == nil) {
 		return errors.New("turning TLS on or off needs a restart")
 	}
+	// A file that is caught half written must not open a server that stands behind a proxy.
+	if s.settings.Load().access.HasTokens() && !next.access.HasTokens() && !cfg.NoAuth {
+		return errors.New("the configuration has no tokens any more: to let everyone in, restart or set no_auth")
+	}
 	// This is the last step that can fail, and it changes nothing if it does.
 	if err := s.rules.Apply(cfg.Rules); err != nil {
 		return err

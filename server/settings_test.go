@@ -36,6 +36,18 @@ func TestReloadIsAllOrNothing(t *testing.T) {
 	require.Contains(t, f.log.String(), `only after a restart" keys=limits.query_steps`)
 }
 
+func TestAnEmptiedFileDoesNotOpenTheServer(t *testing.T) {
+	var keys keyring
+	keys.add(t, "acme", access.Read)
+	f := start(t, keys.yaml)
+	f.configure("")
+	require.ErrorContains(t, f.Reload(), "no tokens any more")
+	f.expect(f.get("/api/v1/labels"), http.StatusUnauthorized, "token")
+	f.configure("no_auth: true")
+	require.NoError(t, f.Reload())
+	f.expect(f.get("/api/v1/labels"), http.StatusOK, "")
+}
+
 func TestEachLimitReachesWhatItBounds(t *testing.T) {
 	query := func(text string) func(*fixture) answer {
 		return func(f *fixture) answer {

@@ -123,6 +123,7 @@ func (s *sender) reportRefused(reply []byte) error {
 }
 
 // failure describes a reply that acknowledged nothing, and retries the statuses that OTLP does.
+// So it does a refused token, which a reload of the server can mend: the batch itself is good.
 func failure(response *http.Response, reply []byte) error {
 	var detail status.Status
 	if response.Header.Get("Content-Type") == protobufType && proto.Unmarshal(reply, &detail) == nil {
@@ -135,6 +136,8 @@ func failure(response *http.Response, reply []byte) error {
 		if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
 			return exporterhelper.NewThrottleRetry(err, time.Duration(seconds)*time.Second)
 		}
+		return err
+	case http.StatusUnauthorized, http.StatusForbidden:
 		return err
 	case http.StatusOK:
 		err = errors.Join(errors.New("the endpoint does not answer in OTLP"), err)

@@ -29,7 +29,9 @@ import (
 // startExporter runs an exporter without its queue, so that a test sees each batch's outcome.
 func startExporter(t *testing.T, given settings) (exporter.Metrics, *observer.ObservedLogs) {
 	given["sending_queue"] = settings{"enabled": false}
-	given["retry_on_failure"] = settings{"initial_interval": "1ms"}
+	if given["retry_on_failure"] == nil {
+		given["retry_on_failure"] = settings{"initial_interval": "1ms"}
+	}
 	config, err := load(given)
 	require.NoError(t, err)
 
@@ -114,9 +116,10 @@ tokens: [{name: all, sha256: "%x", tenant: "*", rights: [write, read]}]
 
 	batch, _ := jobs(2)
 	given := settings{"endpoint": salar.url, "tls": settings{"ca_pem": certificate}, "token": "wrong", "tenant": "acme"}
+	given["retry_on_failure"] = settings{"enabled": false}
 	err = export(t, given, batch)
 	require.ErrorContains(t, err, "401")
-	require.True(t, consumererror.IsPermanent(err))
+	require.False(t, consumererror.IsPermanent(err), "the batch waits for the token to be added")
 
 	given["token"] = "secret"
 	require.NoError(t, export(t, given, batch))

@@ -66,6 +66,9 @@ func NewPolicy(s Settings) (*Policy, error) {
 	return p, nil
 }
 
+// HasTokens reports whether callers need a token.
+func (p *Policy) HasTokens() bool { return len(p.tokens) > 0 }
+
 // Refusal is the reason that a request was turned away. It never holds a secret.
 type Refusal struct {
 	// Status is an HTTP status code.

@@ -76,6 +76,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"buckets: 1\n---\ntokens: []":                         "one YAML document",
 		"retention: 30":                                       "not a duration",
 		"retention: -1d":                                      "not a duration",
+		"retention_size: 1,5GB":                               "not a size",
 		"retention_size: -1":                                  "not a size",
 		"retention_size: 10EiB":                               "not a size",
 		"memory: 512":                                         "at least 256 MiB",

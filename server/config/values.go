@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"time"
@@ -15,7 +16,8 @@ type Bytes int64
 // UnmarshalText parses a size.
 func (b *Bytes) UnmarshalText(text []byte) error {
 	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > math.MaxInt64 {
+	// The library drops commas, and would read 1,5GB as 15GB.
+	if err != nil || n > math.MaxInt64 || bytes.ContainsRune(text, ',') {
 		return fmt.Errorf("%q is not a size such as 512MiB or 20GB", text)
 	}
 	*b = Bytes(n)
