@@ -16,7 +16,7 @@ type Stamp uint64
 type changeLog struct {
 	mu    sync.Mutex
 	stamp Stamp
-	// moved is when buckets last came or went.
+	// moved is when buckets last came or went, or a tenant was forgotten.
 	moved   Stamp
 	tenants map[string]*tenantChanges
 }
@@ -70,6 +70,19 @@ func (c *changeLog) noteAll() {
 	defer c.mu.Unlock()
 	c.stamp++
 	c.moved = c.stamp
+}
+
+// forget drops the changes of some tenants. Not knowing them any more counts as a change to all.
+func (c *changeLog) forget(unused func(tenant string) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for tenant := range c.tenants {
+		if unused(tenant) {
+			delete(c.tenants, tenant)
+			c.stamp++
+			c.moved = c.stamp
+		}
+	}
 }
 
 // noteReplicas records that the tenant's writes can change how earlier samples read.

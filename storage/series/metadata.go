@@ -2,6 +2,7 @@ package series
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,7 +24,13 @@ type metadataSet struct {
 	// writing keeps the mirror in the order of the table, without holding up readers for a sync.
 	writing sync.Mutex
 	mu      sync.RWMutex
-	tenants map[string]map[string]Metadata
+	tenants map[string]map[string]storedMetadata
+}
+
+type storedMetadata struct {
+	Metadata
+	// seen is the last day on which it was sent, or its family was found to have series.
+	seen rowkey.Day
 }
 
 func checkMetadata(m Metadata, limits *Limits) error {
@@ -43,21 +50,22 @@ func checkMetadata(m Metadata, limits *Limits) error {
 
 func (m Metadata) bytes() int64 { return int64(192 + len(m.Family) + len(m.Help) + len(m.Unit)) }
 
-func (m Metadata) encode() []byte {
-	return appendString(appendString(appendString(appendString(nil, m.Family), string(m.Type)), m.Help), m.Unit)
+func (m storedMetadata) encode() []byte {
+	data := appendString(appendString(appendString(appendString(nil, m.Family), string(m.Type)), m.Help), m.Unit)
+	return binary.AppendUvarint(data, uint64(m.seen))
 }
 
 // putMetadata stores the entries that differ from what is known, as far as the limits allow.
 func (s *Store) putMetadata(ctx context.Context, tenant string, entries []Metadata, limits *Limits) (refusal, err error) {
-	changed := map[string]Metadata{}
+	changed, today := map[string]storedMetadata{}, s.today()
 	for _, m := range entries {
 		switch known, found := s.metadata.get(tenant, m.Family); {
-		case known == m:
+		case known.Metadata == m && known.seen >= today:
 			delete(changed, m.Family)
 		case !found && s.census.full():
 			refusal = fmt.Errorf("the metadata of %.200q is new, and the server is at its memory limit", m.Family)
 		default:
-			changed[m.Family] = m
+			changed[m.Family] = storedMetadata{m, today}
 		}
 	}
 	if len(changed) == 0 {
@@ -72,15 +80,52 @@ func (s *Store) putMetadata(ctx context.Context, tenant string, entries []Metada
 	}
 	s.metadata.writing.Lock()
 	defer s.metadata.writing.Unlock()
-	if err := changeMeta(ctx, s.tables.meta, rows...); err != nil {
-		return nil, err
-	}
-	for _, row := range rows {
-		if err := s.mirrorMetadata(row.Key, row.Mutations[0].Value); err != nil {
-			return nil, err
+	return refusal, s.writeMetadataLocked(ctx, rows)
+}
+
+// reviseMetadata stores what revise makes of each of the tenant's families, or removes it.
+func (s *Store) reviseMetadata(ctx context.Context, tenant string, revise func(storedMetadata) (_ storedMetadata, keep bool)) error {
+	s.metadata.writing.Lock()
+	defer s.metadata.writing.Unlock()
+	var rows []table.RowMutation
+	var removed []string
+	for _, m := range s.metadata.list(tenant) {
+		if revised, keep := revise(m); !keep {
+			rows, removed = append(rows, metaChange(metaKey(metadataRow, tenant, m.Family), nil, nil)), append(removed, m.Family)
+		} else if revised != m {
+			rows = append(rows, metaChange(metaKey(metadataRow, tenant, m.Family), nil, revised.encode()))
 		}
 	}
-	return refusal, nil
+	if err := s.writeMetadataLocked(ctx, rows); err != nil {
+		return err
+	}
+	s.metadata.mu.Lock()
+	defer s.metadata.mu.Unlock()
+	for _, family := range removed {
+		s.census.bytes.Add(-s.metadata.tenants[tenant][family].bytes())
+		delete(s.metadata.tenants[tenant], family)
+	}
+	if len(s.metadata.tenants[tenant]) == 0 {
+		delete(s.metadata.tenants, tenant)
+	}
+	return nil
+}
+
+// writeMetadataLocked applies the rows, and mirrors those that are not removals.
+func (s *Store) writeMetadataLocked(ctx context.Context, rows []table.RowMutation) error {
+	for rows := range slices.Chunk(rows, maxApplied) {
+		if err := changeMeta(ctx, s.tables.meta, rows...); err != nil {
+			return err
+		}
+	}
+	for _, row := range rows {
+		if value := row.Mutations[0].Value; value != nil {
+			if err := s.mirrorMetadata(row.Key, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Store) loadMetadata(ctx context.Context, rows table.Range) error {
@@ -92,14 +137,15 @@ func (s *Store) loadMetadata(ctx context.Context, rows table.Range) error {
 func (s *Store) mirrorMetadata(row, value []byte) error {
 	tenant, _, ok := rowkey.CutField(row[1:])
 	d := encoding.Decbuf{B: value}
-	m := Metadata{Family: d.UvarintStr(), Type: model.MetricType(d.UvarintStr()), Help: d.UvarintStr(), Unit: d.UvarintStr()}
+	m := storedMetadata{Metadata: Metadata{Family: d.UvarintStr(), Type: model.MetricType(d.UvarintStr()), Help: d.UvarintStr(), Unit: d.UvarintStr()}}
+	m.seen = rowkey.Day(d.Uvarint())
 	if !ok || d.Err() != nil {
 		return corrupt("metric metadata", errMalformedValue)
 	}
 	s.metadata.mu.Lock()
 	defer s.metadata.mu.Unlock()
 	if s.metadata.tenants[tenant] == nil {
-		s.metadata.tenants[tenant] = map[string]Metadata{}
+		s.metadata.tenants[tenant] = map[string]storedMetadata{}
 	}
 	if old, found := s.metadata.tenants[tenant][m.Family]; found {
 		s.census.bytes.Add(-old.bytes())
@@ -116,11 +162,11 @@ func (s *Store) Metadata(ctx context.Context, tenant string) ([]Metadata, error)
 			return nil, err
 		}
 	}
-	s.metadata.mu.RLock()
-	defer s.metadata.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(s.metadata.tenants[tenant]), func(a, b Metadata) int {
-		return strings.Compare(a.Family, b.Family)
-	}), nil
+	var all []Metadata
+	for _, m := range s.metadata.list(tenant) {
+		all = append(all, m.Metadata)
+	}
+	return all, nil
 }
 
 // FamilyMetadata returns the metadata of one family.
@@ -128,11 +174,24 @@ func (s *Store) FamilyMetadata(ctx context.Context, tenant, family string) (m Me
 	if s.cluster != nil {
 		err = s.loadMetadata(ctx, table.RowRange(metaKey(metadataRow, tenant, family)))
 	}
-	m, found = s.metadata.get(tenant, family)
-	return m, found, err
+	stored, found := s.metadata.get(tenant, family)
+	return stored.Metadata, found, err
 }
 
-func (set *metadataSet) get(tenant, family string) (Metadata, bool) {
+// owners returns the sorted names of the tenants that have metadata.
+func (set *metadataSet) owners() []string {
+	set.mu.RLock()
+	defer set.mu.RUnlock()
+	return slices.Sorted(maps.Keys(set.tenants))
+}
+
+func (set *metadataSet) list(tenant string) []storedMetadata {
+	set.mu.RLock()
+	defer set.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(set.tenants[tenant]), func(a, b storedMetadata) int { return strings.Compare(a.Family, b.Family) })
+}
+
+func (set *metadataSet) get(tenant, family string) (storedMetadata, bool) {
 	set.mu.RLock()
 	defer set.mu.RUnlock()
 	m, found := set.tenants[tenant][family]

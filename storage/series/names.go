@@ -49,7 +49,8 @@ func (s *Store) metricNames(ctx context.Context, q Query) ([]string, error) {
 			return known.names, nil
 		}
 	}
-	names, version := s.census.metrics(tenant)
+	version := s.census.version(tenant)
+	names := s.namesInHead(tenant)
 	if entries, err = stored(); err != nil {
 		return nil, err
 	}
@@ -85,18 +86,30 @@ func (c *census) listings(tenant string) []nameListing {
 	return nil
 }
 
-// metrics returns the names of the tenant's active metrics, and the version of that set.
-func (c *census) metrics(tenant string) (names textSet, version uint64) {
+// namesInHead includes the sealed generations, whose quiet series have left the census and have yet
+// to reach the catalog.
+func (s *Store) namesInHead(tenant string) textSet {
+	names := textSet{}
+	for _, b := range s.heldBuckets() {
+		b.mu.RLock()
+		for _, g := range b.generationsLocked() {
+			for name := range g.roster.tenants[tenant] {
+				names[name] = struct{}{}
+			}
+		}
+		b.mu.RUnlock()
+	}
+	return names
+}
+
+// version returns that of the set of the tenant's active metrics.
+func (c *census) version(tenant string) uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	names = textSet{}
 	if t := c.tenants[tenant]; t != nil {
-		for name := range t.byMetric {
-			names[name] = struct{}{}
-		}
-		version = t.version
+		return t.version
 	}
-	return names, version
+	return 0
 }
 
 func (c *census) remember(tenant string, version uint64, listing nameListing) {

@@ -27,7 +27,7 @@ func periodOf(day rowkey.Day) rowkey.Day { return day - day%periodDays }
 
 // packPeriods packs the bucket's sparse periods, as far as yesterday, whose new rows are due.
 func (s *Store) packPeriods(ctx context.Context, b *bucket, due schedule) error {
-	yesterday := max(rowkey.DayOf(s.now().UnixMilli()), 1) - 1
+	yesterday := max(s.today(), 1) - 1
 	for tenant, days := range s.directory.all() {
 		for days = daysBetween(days, 0, yesterday); len(days) > 0; {
 			first := periodOf(days[0].day)

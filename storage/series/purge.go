@@ -68,7 +68,7 @@ func (p *purge) purgeMetric(ctx context.Context, b *bucket, day rowkey.Day, metr
 			return err
 		}
 	}
-	out := s.newCatalogWriter()
+	out, emptied := s.newCatalogWriter(), false
 	err := s.editCatalogs(ctx, out, b, q.Tenant, metric, []rowkey.Day{day}, func(_ rowkey.Day, c *catalog) ([]catalogEntry, bool, error) {
 		picked := p.pick(day, c)
 		survivors, err := p.purgeRows(ctx, b, day, c, picked)
@@ -86,12 +86,16 @@ func (p *purge) purgeMetric(ctx context.Context, b *bucket, day rowkey.Day, metr
 			}
 		}
 		kept = slices.DeleteFunc(kept, func(e catalogEntry) bool { return e.key == "" })
+		emptied = len(kept) == 0
 		return kept, len(kept) < len(c.entries), nil
 	})
-	if err != nil {
+	if err == nil {
+		err = out.flush(ctx)
+	}
+	if err != nil || !emptied {
 		return err
 	}
-	return out.flush(ctx)
+	return s.dropDayIfEmpty(ctx, b, tenantDay{q.Tenant, day})
 }
 
 // turnToRollups readies a day for some of its series to expire, and reports whether any can.
@@ -118,7 +122,7 @@ func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *cat
 		e := &c.entries[rank]
 		key := append(slices.Clip(prefix), e.key...)
 		ranges, packs = append(ranges, table.RowRange(key)), append(packs, table.RowRange(append(slices.Clip(packPrefix), e.key...)))
-		if e.lanes&hasDeltas != 0 && p.expired == nil && keepsTotals(e.row) {
+		if e.lanes&hasDeltas != 0 && keepsTotals(e.row) {
 			deltas = append(deltas, changedDeltas{deltaSeries{b.number, string(key[rowkey.DayPrefixSize:])}, []rowkey.Day{day}})
 		}
 	}
@@ -143,10 +147,23 @@ func (p *purge) purgeRows(ctx context.Context, b *bucket, day rowkey.Day, c *cat
 			return nil, err
 		}
 	}
-	if day.End() < q.Min || day.Start() > q.Max {
-		return survivors, nil
+	return survivors, p.purgeTotals(ctx, day, deltas)
+}
+
+// purgeTotals takes deleted points out of the totals, and folds those of days that have gone for good.
+func (p *purge) purgeTotals(ctx context.Context, day rowkey.Day, deltas []changedDeltas) error {
+	s, q := p.store, p.filter.query
+	switch {
+	case day.End() < q.Min || day.Start() > q.Max || p.expired != nil && s.keepsRollups(day):
+		return nil
+	case p.expired == nil:
+		return s.updateTotals(ctx, deltas, true)
 	}
-	return survivors, s.updateTotals(ctx, deltas, true)
+	var ranges []table.Range
+	for _, series := range deltas {
+		ranges = append(ranges, table.PrefixRange(series.totalsPrefix()))
+	}
+	return s.foldTotals(ctx, ranges, day+1, 0)
 }
 
 // forgetCatalog makes the next flush check each series against the catalog, from which some may

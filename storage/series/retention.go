@@ -149,6 +149,9 @@ func (s *Store) Expire(ctx context.Context, elapsed time.Duration) error {
 	if err == nil && policy.RetentionSize > 0 && s.cluster == nil {
 		err = s.shrinkTo(ctx, policy.RetentionSize, rowkey.DayOf(now))
 	}
+	if err == nil {
+		err = s.forgetUnused(ctx, policy, now)
+	}
 	if err != nil {
 		s.metrics.failures.WithLabelValues("retention").Inc()
 		return fmt.Errorf("applying retention: %w", err)
@@ -186,8 +189,8 @@ func (s *Store) applyRules(ctx context.Context, t *tenure, policy *Policy, now i
 		if count = len(days); count == 0 {
 			continue
 		}
-		for i := 0; i < len(t.buckets) && s.keepsRollups(days[count-1].day); i++ {
-			if err := s.flushLate(ctx, t.buckets[i], days[count-1].day+1); err != nil {
+		for _, b := range t.buckets {
+			if err := s.flushLate(ctx, b, days[count-1].day+1); err != nil {
 				return false, err
 			}
 		}
@@ -206,10 +209,7 @@ func (s *Store) applyRules(ctx context.Context, t *tenure, policy *Policy, now i
 // shrinkTo drops the oldest days while the tables are too large. Today always stays.
 func (s *Store) shrinkTo(ctx context.Context, limit int64, today rowkey.Day) error {
 	for {
-		oldest := today
-		for _, days := range s.directory.all() {
-			oldest = min(oldest, days[0].day)
-		}
+		oldest := s.oldestDay(today)
 		size, err := storedBytes(ctx, append([]table.Table{s.tables.samples, s.tables.packs, s.tables.catalog, s.tables.totals}, s.rollups.tables...)...)
 		if err != nil || size <= limit || oldest == today {
 			return err
@@ -225,6 +225,15 @@ func (s *Store) shrinkTo(ctx context.Context, limit int64, today rowkey.Day) err
 			return err
 		}
 	}
+}
+
+// oldestDay returns the first day that has rows, or today if that is earlier.
+func (s *Store) oldestDay(today rowkey.Day) rowkey.Day {
+	oldest := today
+	for _, days := range s.directory.all() {
+		oldest = min(oldest, days[0].day)
+	}
+	return oldest
 }
 
 func storedBytes(ctx context.Context, tables ...table.Table) (size int64, err error) {
@@ -243,6 +252,9 @@ func storedBytes(ctx context.Context, tables ...table.Table) (size int64, err er
 // dropBefore removes every day before the given one.
 func (s *Store) dropBefore(ctx context.Context, first rowkey.Day) error {
 	for _, b := range s.heldBuckets() {
+		if err := s.flushLate(ctx, b, first); err != nil {
+			return err
+		}
 		if err := s.dropBucketBefore(ctx, b, first); err != nil {
 			return err
 		}
@@ -291,7 +303,7 @@ func (s *Store) dropBucketBefore(ctx context.Context, b *bucket, first rowkey.Da
 			}
 		}
 	}
-	if err := s.foldTotals(ctx, b, first); err != nil {
+	if err := s.foldTotals(ctx, []table.Range{bucketTotals(b)}, first, first); err != nil {
 		return err
 	}
 	s.logger.Debug("dropped days past retention", "bucket", b.number, "days", len(days))

@@ -23,8 +23,8 @@ func (s *Store) keysWhere(b *bucket, first rowkey.Day, test func(bucketDay) bool
 
 func (b bucketDay) canExpire() bool { return b.hasRaw() && b.flags&rolledUp != 0 }
 
-// flushLate flushes the bucket if its head may hold samples from before a day, which makes their
-// days due again before they can expire.
+// flushLate flushes the bucket if its head may hold samples from before a day. They must be in the
+// running totals, and have made their days due to be rolled up, before those days expire.
 func (s *Store) flushLate(ctx context.Context, b *bucket, first rowkey.Day) error {
 	b.mu.RLock()
 	late := slices.ContainsFunc(b.generationsLocked(), func(g *generation) bool { return g.minTime < first.Start() })
@@ -70,10 +70,8 @@ func (s *Store) expireBucketRaw(ctx context.Context, b *bucket, first rowkey.Day
 		if err := s.tables.samples.DropPrefix(ctx, tenantRange(b.number, key.day, key.tenant).Start); err != nil {
 			return err
 		}
-		if period := periodOf(key.day); s.isLastPacked(b, key, keys) {
-			if err := s.tables.packs.DropPrefix(ctx, tenantRange(b.number, period, key.tenant).Start); err != nil {
-				return err
-			}
+		if err := s.dropLastPack(ctx, b, key, keys); err != nil {
+			return err
 		}
 	}
 	return s.editDirectory(ctx, b, keys, func(_ tenantDay, entry *bucketDay) { *entry = bucketDay{versions: 1, flags: rolledUp | expired} })
@@ -84,17 +82,21 @@ func (s *Store) markExpired(ctx context.Context, b *bucket, keys []tenantDay) er
 	return s.editDirectory(ctx, b, keys, func(_ tenantDay, entry *bucketDay) { entry.flags |= expired })
 }
 
-// isLastPacked reports whether a day is the last packed one of its period, and the others expire too.
-func (s *Store) isLastPacked(b *bucket, key tenantDay, expiring []tenantDay) (last bool) {
-	for _, e := range daysBetween(s.directory.days(key.tenant), periodOf(key.day), periodOf(key.day)+(periodDays-1)) {
+// dropLastPack removes a period's packs if a day is its last packed one, and the others go too.
+func (s *Store) dropLastPack(ctx context.Context, b *bucket, key tenantDay, going []tenantDay) error {
+	period, last := periodOf(key.day), false
+	for _, e := range daysBetween(s.directory.days(key.tenant), period, period+(periodDays-1)) {
 		if e.buckets[b.number].flags&packed == 0 {
 			continue
 		}
-		if last = e.day == key.day; !slices.Contains(expiring, tenantDay{key.tenant, e.day}) {
-			return false
+		if last = e.day == key.day; !slices.Contains(going, tenantDay{key.tenant, e.day}) {
+			return nil
 		}
 	}
-	return last
+	if !last {
+		return nil
+	}
+	return s.tables.packs.DropPrefix(ctx, tenantRange(b.number, period, key.tenant).Start)
 }
 
 // dropRollupsBefore forgets the rollups of the days before first, and removes the periods that are

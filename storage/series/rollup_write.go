@@ -52,7 +52,7 @@ func (s *Store) rollUp(ctx context.Context, b *bucket, due schedule) error {
 	if s.rollups.retention == 0 {
 		return nil
 	}
-	yesterday := max(rowkey.DayOf(s.now().UnixMilli()), 1) - 1
+	yesterday := max(s.today(), 1) - 1
 	for tenant, days := range s.directory.all() {
 		var keys []tenantDay
 		for _, e := range daysBetween(days, s.firstRollupDay(), yesterday) {

@@ -71,6 +71,8 @@ type Store struct {
 	clock     trustedClock
 	// rulesApplied is the day and the policy for which retention rules last ran.
 	rulesApplied appliedRules
+	// forgottenOn is the day on which forgetUnused last ran.
+	forgottenOn rowkey.Day
 
 	lifetime   context.Context
 	stop       context.CancelFunc
@@ -83,7 +85,7 @@ func Open(ctx context.Context, engine table.Engine, opts Options) (*Store, error
 	s := &Store{now: opts.Now, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), secret: cmp.Or(opts.Secret, rand.Uint64()), cluster: opts.Cluster}
 	s.tenure.Store(&tenure{})
 	s.beginLog(0)
-	s.directory.tenants, s.metadata.tenants = map[string][]dayEntry{}, map[string]map[string]Metadata{}
+	s.directory.tenants, s.metadata.tenants = map[string][]dayEntry{}, map[string]map[string]storedMetadata{}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -182,6 +184,8 @@ func (s *Store) SetPolicy(p Policy) {
 	p.Limits = p.Limits.withDefaults()
 	s.policy.Store(&p)
 }
+
+func (s *Store) today() rowkey.Day { return rowkey.DayOf(s.now().UnixMilli()) }
 
 // Layout returns the shape of the row keys.
 func (s *Store) Layout() rowkey.Layout { return s.layout }

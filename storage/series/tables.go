@@ -112,6 +112,31 @@ func (s *Store) openMeta(ctx context.Context, engine table.Engine) (err error) {
 	return err
 }
 
+// CheckFormat fails if the engine holds a store that this release cannot read. It writes nothing.
+func CheckFormat(ctx context.Context, engine table.Engine) error {
+	meta, err := engine.OpenTable(ctx, MetaTable)
+	if errors.Is(err, table.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return scanMeta(ctx, meta, []table.Range{table.RowRange(metaKey(layoutRow))}, func(_ []byte, cell *table.Cell) error {
+		_, err := parseLayout(cell.Value)
+		return err
+	})
+}
+
+func parseLayout(value []byte) (stored storedLayout, err error) {
+	// The fields of a newer format may have other types.
+	if err := json.Unmarshal(value, &stored); err != nil && stored.Format <= formatVersion {
+		return stored, corrupt("the store's layout", err)
+	}
+	if stored.Format != formatVersion {
+		return stored, fmt.Errorf("the store has format %d and this release reads format %d: run a newer Salar", stored.Format, formatVersion)
+	}
+	return stored, nil
+}
+
 func (s *Store) settleLayout(ctx context.Context, opts Options) error {
 	value, err := s.getMeta(ctx, metaKey(layoutRow))
 	if err == nil && value == nil {
@@ -120,13 +145,10 @@ func (s *Store) settleLayout(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	var stored storedLayout
-	if err := json.Unmarshal(value, &stored); err != nil {
-		return corrupt("the store's layout", err)
-	}
+	stored, err := parseLayout(value)
 	switch {
-	case stored.Format != formatVersion:
-		return fmt.Errorf("the store has format %d and this release reads format %d: run a newer Salar", stored.Format, formatVersion)
+	case err != nil:
+		return err
 	case opts.Buckets != 0 && opts.Buckets != stored.Buckets:
 		return fmt.Errorf("the store was created with %d buckets and cannot change to %d: leave out --buckets, or start a new store", stored.Buckets, opts.Buckets)
 	case opts.Promote != nil && !slices.Equal(opts.Promote, stored.Promoted):

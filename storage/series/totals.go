@@ -1,6 +1,7 @@
 package series
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -212,33 +213,39 @@ const (
 	forgetDays = 400
 )
 
-// foldTotals leaves each series of the bucket one total for the days before first. The caller
-// holds the maintenance lock.
-func (s *Store) foldTotals(ctx context.Context, b *bucket, first rowkey.Day) error {
+func bucketTotals(b *bucket) table.Range { return table.PrefixRange([]byte{byte(b.number)}) }
+
+// foldTotals leaves each series in the ranges one total for the days before first, and none if it
+// has been without points since forgetDays before horizon. The caller holds the maintenance lock.
+func (s *Store) foldTotals(ctx context.Context, ranges []table.Range, first, horizon rowkey.Day) error {
 	out := rowBatch{table: s.tables.totals}
-	for ranges := []table.Range{table.PrefixRange([]byte{byte(b.number)})}; len(ranges) > 0; {
-		var series, kept []byte
+	for len(ranges) > 0 {
+		var series []byte
+		var covered bool // by a newer total of the series, or by its being forgotten
 		scan := table.Scan{Ranges: ranges, Background: true}
 		ranges = nil
 		err := s.tables.totals.Scan(ctx, scan, func(row []byte, cell *table.Cell) error {
 			t, err := decodeDayTotal(row, cell.Value)
-			newest := string(row[:len(row)-2]) != string(series)
-			if newest && out.full() {
-				ranges = rangesFrom(scan.Ranges, row)
-				return table.ErrStopScan
+			if err != nil {
+				return err
 			}
-			switch series = append(series[:0], row[:len(row)-2]...); {
-			case err != nil || t.day >= first:
-			case string(series) == string(kept) || newest && int(t.day)+forgetDays < int(first):
+			if name := row[:len(row)-2]; !bytes.Equal(name, series) {
+				if out.full() {
+					ranges = rangesFrom(scan.Ranges, row)
+					return table.ErrStopScan
+				}
+				series = append(series[:0], name...)
+				covered = (t.day < first || t.points == folded) && int(t.day)+forgetDays < int(horizon)
+			}
+			if covered {
 				putTotal(&out, row, dayTotal{})
-			case t.points != folded:
-				t.points, t.own = folded, t.through
-				putTotal(&out, row, t)
+			} else if covered = t.day < first; covered {
+				// A total that is folded already may have gained from late points since.
+				if t.points, t.own = folded, t.through; !bytes.Equal(t.encode(), cell.Value) {
+					putTotal(&out, row, t)
+				}
 			}
-			if t.day < first {
-				kept = append(kept[:0], series...)
-			}
-			return err
+			return nil
 		})
 		if err == nil {
 			err = out.flush(ctx)
