@@ -17,11 +17,8 @@ type Router interface {
 	// known. If that takes too long, the error wraps table.ErrUnavailable and not ErrMoved. Each
 	// returns when every call has; nil means that f succeeded exactly once for each bucket.
 	Each(ctx context.Context, buckets rowkey.BucketSet, f func(Share) error) error
-	// Retry calls f again, as Each would, for as long as it fails with series.ErrMoved.
-	Retry(ctx context.Context, f func() error) error
 	// RegisterService offers a service to the other nodes and to no one else. Call it before the
-	// node starts. Every message is a *[]byte: receiving one allocates it, and one that was sent
-	// must not be changed afterwards.
+	// node starts. Every message is a *[]byte: receiving one allocates it, and sending copies it.
 	grpc.ServiceRegistrar
 }
 
