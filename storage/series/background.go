@@ -5,6 +5,8 @@ import (
 	"errors"
 	"runtime"
 	"time"
+
+	"github.com/salar/salar/rowkey"
 )
 
 const (
@@ -117,6 +119,7 @@ func (s *Store) flushAllSealed(ctx context.Context) (err error) {
 // merges. Elapsed is the time since the last call. Unless the store is Manual, it calls this itself.
 func (s *Store) Maintain(ctx context.Context, elapsed time.Duration) error {
 	now, crowded := s.now(), s.census.crowded.Load()
+	var old rowkey.BucketSet
 	for _, b := range s.heldBuckets() {
 		due := maxGenerationAge / 2 * time.Duration(len(s.buckets)+b.number) / time.Duration(len(s.buckets))
 		if crowded {
@@ -126,8 +129,12 @@ func (s *Store) Maintain(ctx context.Context, elapsed time.Duration) error {
 		age, idle := now.Sub(b.active.opened), len(b.active.roster.members) == 0
 		b.mu.RUnlock()
 		if !idle && (age >= due || age < 0) {
-			s.seal(b.alone())
+			old.Add(b.number)
 		}
+	}
+	if !old.IsEmpty() {
+		s.journal.cut()
+		s.seal(old)
 	}
 	s.census.crowded.Store(false)
 	err := errors.Join(s.flushAllSealed(ctx), s.finishDeletions(ctx), s.Expire(ctx, elapsed))

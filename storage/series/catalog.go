@@ -220,25 +220,18 @@ func catalogKey(bucket int, day rowkey.Day, tenant, metric string) []byte {
 // scanCatalog visits whole rows: a large catalog is cut into cells of maxCellBytes. It ends with a
 // shorter one; any after that were written late by a former holder of the bucket.
 func (s *Store) scanCatalog(ctx context.Context, ranges []table.Range, visit func(key, data []byte) error) error {
-	var key, data []byte
+	var data []byte
 	var ended bool
-	err := s.tables.catalog.Scan(ctx, table.Scan{Ranges: ranges, Background: true}, func(row []byte, cell *table.Cell) error {
-		if string(row) != string(key) {
-			if len(key) > 0 {
-				if err := visit(key, data); err != nil {
-					return err
-				}
-			}
-			key, data, ended = append(key[:0], row...), data[:0], false
-		}
+	err := scanRows(ctx, s.tables.catalog, ranges, func(cell *table.Cell) error {
 		if !ended {
 			data, ended = append(data, cell.Value...), len(cell.Value) < maxCellBytes
 		}
 		return nil
+	}, func(key []byte) error {
+		err := visit(key, data)
+		data, ended = data[:0], false
+		return err
 	})
-	if err == nil && len(key) > 0 {
-		err = visit(key, data)
-	}
 	if err != nil {
 		return fmt.Errorf("reading the catalog: %w", err)
 	}

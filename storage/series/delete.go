@@ -78,6 +78,7 @@ func (s *Store) Delete(_ context.Context, q Query) error {
 		return err
 	}
 	// It is pending even if the write fails, since a failed write may have landed.
+	s.journal.cut()
 	d.bound = s.seal(d.buckets)
 	s.deletions.add(d)
 	if err := s.putDeletion(s.lifetime, d, d.encode()); err != nil {

@@ -64,6 +64,10 @@ type tenantDay struct {
 	day    rowkey.Day
 }
 
+func sortedDays[V any](m map[tenantDay]V) []tenantDay {
+	return slices.SortedFunc(maps.Keys(m), func(a, b tenantDay) int { return cmp.Or(cmp.Compare(a.day, b.day), cmp.Compare(a.tenant, b.tenant)) })
+}
+
 func findDay(days []dayEntry, day rowkey.Day) (int, bool) {
 	return slices.BinarySearchFunc(days, day, func(e dayEntry, day rowkey.Day) int { return cmp.Compare(e.day, day) })
 }
@@ -197,7 +201,7 @@ func (s *Store) loadDirectory(ctx context.Context, a *adoption) error {
 		return nil
 	})
 	a.days = map[string][]dayEntry{}
-	for _, key := range slices.SortedFunc(maps.Keys(entries), func(x, y tenantDay) int { return cmp.Compare(x.day, y.day) }) {
+	for _, key := range sortedDays(entries) {
 		a.days[key.tenant] = append(a.days[key.tenant], dayEntry{key.day, entries[key]})
 	}
 	return err

@@ -54,12 +54,16 @@ func (s *Store) trimLogs(ctx context.Context, flushed rowkey.BucketSet) error {
 func (s *Store) flushGeneration(ctx context.Context, b *bucket, g *generation) error {
 	f := &flush{store: s, bucket: b, generation: g, catalogs: s.newCatalogWriter(), days: map[tenantDay]*flushedDay{}}
 	f.cells.table = s.tables.samples
+	f.packer, g.tried = s.newPacker(b, g), true
 	for _, t := range f.tables() {
 		if err := f.writeTable(ctx, t); err != nil {
 			return err
 		}
 	}
 	if err := f.flushCells(ctx); err != nil {
+		return err
+	}
+	if err := f.packer.flush(ctx); err != nil {
 		return err
 	}
 	if err := f.catalogs.flush(ctx); err != nil {
@@ -73,10 +77,17 @@ func (s *Store) flushGeneration(ctx context.Context, b *bucket, g *generation) e
 	minute := int32(s.now().Unix() / 60)
 	err := s.editDirectory(ctx, b, slices.Collect(maps.Keys(f.days)), func(key tenantDay, entry *bucketDay) {
 		day, written := key.day, f.days[key]
-		entry.versions, entry.flags = entry.versions+1, entry.flags|unpacked
 		entry.samples = uint8(min(int(entry.samples)+written.samples/max(written.rows, 1), maxSparseSamples+1))
-		entry.seconds = max(entry.seconds, uint32(max(0, min(g.maxTime, day.End())-day.Start())/1000)+1)
 		entry.flushedMinute = minute
+		if written.inPacks {
+			entry.flags |= packed
+		}
+		if written.inPacks && !written.inRows {
+			entry.versions = max(entry.versions, 1)
+			return
+		}
+		entry.versions, entry.flags = entry.versions+1, entry.flags|unpacked
+		entry.seconds = max(entry.seconds, uint32(max(0, min(g.maxTime, day.End())-day.Start())/1000)+1)
 	})
 	if err != nil {
 		return err
@@ -95,6 +106,7 @@ type flush struct {
 	generation *generation
 
 	cells    cellWriter
+	packer   *packer
 	catalogs *catalogWriter
 	days     map[tenantDay]*flushedDay
 	lastDay  *flushedDay
@@ -116,7 +128,8 @@ type flush struct {
 
 type flushedDay struct {
 	tenantDay
-	rows, samples int
+	rows, samples   int
+	inRows, inPacks bool
 	// mint and maxt bound its samples, and the middle of the day.
 	mint, maxt int64
 	// entries are what the day's catalog of the table at hand may lack.
@@ -220,6 +233,7 @@ func (f *flush) writeSeries(series *flushedSeries) error {
 		f.sorter.settle(&f.samples, series.lane)
 	}
 	version := f.generation.id.version()
+	sparse := series.lane == plainLane && f.packer.suits(f.samples.T)
 	var days []rowkey.Day
 	for from := 0; from < f.samples.Len(); {
 		day := rowkey.DayOf(f.samples.T[from])
@@ -232,8 +246,12 @@ func (f *flush) writeSeries(series *flushedSeries) error {
 				f.list(series, day-1)
 			}
 		}
-		f.startRow(series, day)
-		f.cells.putSamples(series.lane, version, &part)
+		if f.locate(series, day); sparse && f.packer.take(f.lastDay.tenantDay, f.key[rowkey.DayPrefixSize:], &part) {
+			f.lastDay.inPacks = true
+		} else {
+			f.startRow()
+			f.cells.putSamples(series.lane, version, &part)
+		}
 		f.lastDay.rows, f.lastDay.samples = f.lastDay.rows+1, f.lastDay.samples+count
 		f.lastDay.mint, f.lastDay.maxt = min(f.lastDay.mint, part.T[0]), max(f.lastDay.maxt, part.T[count-1])
 	}
@@ -242,7 +260,8 @@ func (f *flush) writeSeries(series *flushedSeries) error {
 		for count < len(rest) && rest[count].Ts <= day.End() {
 			count++
 		}
-		f.startRow(series, day)
+		f.locate(series, day)
+		f.startRow()
 		f.cells.putExemplars(series.lane, version, rest[:count])
 		rest = rest[count:]
 	}
@@ -252,9 +271,14 @@ func (f *flush) writeSeries(series *flushedSeries) error {
 	return nil
 }
 
-func (f *flush) startRow(series *flushedSeries, day rowkey.Day) {
+// locate lists the series on a day, and works out the key of its row.
+func (f *flush) locate(series *flushedSeries, day rowkey.Day) {
 	f.list(series, day)
 	f.key = append(append(rowkey.AppendDay(f.key[:0], f.bucket.number, day), f.metricPrefix...), series.key...)
+}
+
+func (f *flush) startRow() {
+	f.lastDay.inRows = true
 	f.cells.startRow(f.key)
 }
 

@@ -63,6 +63,8 @@ type generation struct {
 	roster  *roster
 	streams stream.Set
 	opened  time.Time
+	// tried says that some of it may be in the tables. The maintenance lock guards it.
+	tried bool
 
 	minTime, maxTime int64
 	// logged counts its bytes in this store's log, those of failed commits included, and
@@ -148,7 +150,6 @@ func (s *Store) seal(buckets rowkey.BucketSet) generationID {
 		}
 		b.mu.Unlock()
 	}
-	s.journal.cut()
 	return bound
 }
 

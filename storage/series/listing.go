@@ -132,7 +132,7 @@ func (s *Store) removeUnlistedLogs(ctx context.Context) error {
 		if len(listings) > 0 {
 			continue
 		}
-		if err := s.tables.log.DropPrefix(ctx, binary.BigEndian.AppendUint32(nil, writer)); err != nil {
+		if err := s.tables.log.DropPrefix(ctx, appendWriter(nil, writer)); err != nil {
 			return fmt.Errorf("removing a log: %w", err)
 		}
 		if err := changeMeta(ctx, s.tables.meta, metaChange(listingKey(writer), nil, nil)); err != nil {

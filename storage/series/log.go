@@ -43,8 +43,13 @@ func (s *Store) beginLog(writer uint32) {
 	j.end, j.segments = 0, []uint64{0}
 }
 
+// appendWriter puts the low byte first, so that an engine spreads the logs of several nodes.
+func appendWriter(dst []byte, writer uint32) []byte {
+	return binary.LittleEndian.AppendUint32(dst, writer)
+}
+
 func (j *journal) appendPrefix(dst []byte, segment uint64) []byte {
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(dst, j.writer.Load()), segment)
+	return binary.BigEndian.AppendUint64(appendWriter(dst, j.writer.Load()), segment)
 }
 
 // appendKeyLocked gives a place to a row, and ties the generations of its records to its segment.

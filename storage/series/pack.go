@@ -106,10 +106,7 @@ func (s *Store) writePacks(ctx context.Context, b *bucket, q Query) error {
 			if err := r.readLane(&r.samples, w, plainLane, q.Min, q.Max); err != nil {
 				return err
 			}
-			out.putPack(slices.Concat(prefix, w.prefix, []byte(w.key)), &r.samples)
-		}
-		if out.full() {
-			if err := out.flush(ctx); err != nil {
+			if err := out.putPack(ctx, slices.Concat(prefix, w.prefix, []byte(w.key)), &r.samples, unknownParts); err != nil {
 				return err
 			}
 		}
@@ -117,10 +114,21 @@ func (s *Store) writePacks(ctx context.Context, b *bucket, q Query) error {
 	return out.flush(ctx)
 }
 
-func (w *cellWriter) putPack(key []byte, samples *codec.Samples) {
-	w.startRow(key)
-	w.add(batchMutation{op: table.DeleteRow}, plainLane, 0)
-	w.putSamples(plainLane, 0, samples)
+// unknownParts stands for the number of cells of a pack that was not read.
+const unknownParts = -1
+
+// putPack replaces a pack that had so many cells.
+func (w *cellWriter) putPack(ctx context.Context, key []byte, samples *codec.Samples, oldParts int) error {
+	if w.startRow(key); oldParts == unknownParts {
+		w.add(batchMutation{op: table.DeleteRow}, plainLane, 0)
+	}
+	for part := w.putSamples(plainLane, 0, samples); part < oldParts; part++ {
+		w.remove(chunkFamily, plainLane, part, 0)
+	}
+	if w.full() {
+		return w.flush(ctx)
+	}
+	return nil
 }
 
 // removePackedRows deletes the plain samples in the ranges, and returns the days that still have cells.
@@ -152,51 +160,52 @@ func (s *Store) removePackedRows(ctx context.Context, b *bucket, ranges []table.
 	return occupied, out.flush(ctx)
 }
 
+// storedPack is a row of the packs table, decoded.
+type storedPack struct {
+	key     []byte
+	samples codec.Samples
+	parts   int
+}
+
+func (s *Store) scanPacks(ctx context.Context, ranges []table.Range, visit func(*storedPack) error) error {
+	var pack storedPack
+	var decoder codec.Decoder
+	return scanRows(ctx, s.tables.packs, ranges, func(cell *table.Cell) error {
+		if err := decoder.Decode(&pack.samples, cell.Value, math.MinInt64, math.MaxInt64); err != nil {
+			return corrupt("a pack", err)
+		}
+		pack.parts++
+		return nil
+	}, func(key []byte) error {
+		pack.key = key
+		err := visit(&pack)
+		pack.samples.Reset()
+		pack.parts = 0
+		return err
+	})
+}
+
 // purgePacks removes the samples from mint to maxt from the packs in the ranges, and tells
 // survivor of each that still has one on the given day.
 func (s *Store) purgePacks(ctx context.Context, ranges []table.Range, mint, maxt int64, day rowkey.Day, survivor func(key []byte)) error {
-	var (
-		key           []byte
-		decoder       codec.Decoder
-		samples, kept codec.Samples
-	)
+	var kept codec.Samples
 	out := &cellWriter{rowBatch: rowBatch{table: s.tables.packs}}
-	finishRow := func() error {
-		defer samples.Reset()
-		left := &samples
-		if from, to := between(samples.T, mint, maxt); from < to {
-			kept.Reset()
-			for i := range samples.Len() {
-				if i < from || i >= to {
-					kept.Append(samples.At(i))
-				}
+	err := s.scanPacks(ctx, ranges, func(pack *storedPack) error {
+		from, to := between(pack.samples.T, mint, maxt)
+		kept.Reset()
+		for i := range pack.samples.Len() {
+			if i < from || i >= to {
+				kept.Append(pack.samples.At(i))
 			}
-			left = &kept
-			out.putPack(key, left)
 		}
-		if from, to := between(left.T, day.Start(), day.End()); from < to {
-			survivor(key)
+		if first, end := between(kept.T, day.Start(), day.End()); first < end {
+			survivor(pack.key)
 		}
-		if out.full() {
-			return out.flush(ctx)
+		if from == to {
+			return nil
 		}
-		return nil
-	}
-	err := s.tables.packs.Scan(ctx, table.Scan{Ranges: ranges, Background: true}, func(row []byte, cell *table.Cell) error {
-		if string(row) != string(key) {
-			if err := finishRow(); err != nil {
-				return err
-			}
-			key = append(key[:0], row...)
-		}
-		if err := decoder.Decode(&samples, cell.Value, math.MinInt64, math.MaxInt64); err != nil {
-			return corrupt(fmt.Sprintf("pack %q", row), err)
-		}
-		return nil
+		return out.putPack(ctx, pack.key, &kept, pack.parts)
 	})
-	if err == nil {
-		err = finishRow()
-	}
 	if err != nil {
 		return err
 	}

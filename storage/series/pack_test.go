@@ -31,11 +31,48 @@ func (f *fixture) rowsRead(q series.Query) int64 {
 	return explanation.RowsRead
 }
 
+// trickle flushes the samples of m a few at a time, as they would come day by day.
+func (f *fixture) trickle(samples []codec.Sample) {
+	for few := range slices.Chunk(samples, 3) {
+		f.write(named("m").with(few...))
+		f.flushHead()
+	}
+}
+
+func TestSparseBackfillsGoStraightIntoPacks(t *testing.T) {
+	f, g, samples := newFixture(t, series.Options{}), newGenerator(1), daily(160)
+	for some := range slices.Chunk(g.Perm(len(samples)), 40) {
+		for _, i := range some {
+			f.write(named("m").with(at(samples[i].T, -1)), named("m").with(samples[i]))
+		}
+		f.flushHead()
+	}
+	require.EqualValues(t, 3, f.rowsRead(f.ever("m")))
+
+	// One correction makes a row, which must not hide the next.
+	f.write(named("m").with(at(samples[5].T, -2)))
+	f.flushHead()
+	for i := range 10 {
+		samples[i].V += 1000
+	}
+	f.write(named("m").with(samples[:10]...))
+	f.inEveryState(func() { f.expect(f.ever("m"), samples...) })
+}
+
+func TestBackfillRevivesNoExpiredDay(t *testing.T) {
+	f, samples := newFixture(t, series.Options{Buckets: 1, Policy: series.Policy{Retention: days(20)}}), daily(19)
+	f.write(named("m").with(samples...))
+	f.flushHead()
+	f.wait(days(8))
+	f.SetPolicy(series.Policy{})
+	f.write(named("other").with(daily(25)...))
+	f.inEveryState(func() { f.expect(f.ever("m"), samples[7:]...) })
+}
+
 func TestSparseDaysArePackedAndStillTakeCorrections(t *testing.T) {
 	f := newFixture(t, series.Options{})
 	samples := daily(160)
-	f.write(named("m").with(samples...))
-	f.flushHead()
+	f.trickle(samples)
 	require.EqualValues(t, 160, f.rowsRead(f.ever("m")))
 	f.wait(days(1))
 	require.EqualValues(t, 3, f.rowsRead(f.ever("m")))
@@ -68,8 +105,7 @@ func TestPackedDaysExpireOneByOne(t *testing.T) {
 
 func TestSelectionOutlivesPacking(t *testing.T) {
 	f := newFixture(t, series.Options{})
-	f.write(named("m").with(daily(10)...))
-	f.flushHead()
+	f.trickle(daily(10))
 	selection, err := f.Select(context.Background(), f.query(0, math.MaxInt64, "m"))
 	require.NoError(t, err)
 	defer selection.Close()

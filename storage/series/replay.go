@@ -3,7 +3,6 @@ package series
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"runtime"
 
@@ -65,7 +64,7 @@ func (s *Store) replayLog(ctx context.Context, writer uint32, replayers []*repla
 		for _, queue := range queues {
 			defer close(queue)
 		}
-		scan := table.Scan{Ranges: []table.Range{table.PrefixRange(binary.BigEndian.AppendUint32(nil, writer))}, Background: true}
+		scan := table.Scan{Ranges: []table.Range{table.PrefixRange(appendWriter(nil, writer))}, Background: true}
 		return s.tables.log.Scan(ctx, scan, func(row []byte, cell *table.Cell) error {
 			shares, err := shareRecords(cell.Value, replayers, len(queues))
 			if err != nil {
@@ -139,7 +138,7 @@ func (r *replayer) apply(id generationID, record []byte) error {
 	b := r.bucket
 	if r.generation == nil || r.generation.id != id {
 		r.generation, r.numbers = newGeneration(id, b.active.roster, r.store.now()), []uint32{}
-		b.sealed = append(b.sealed, r.generation)
+		b.sealed, r.generation.tried = append(b.sealed, r.generation), true
 	}
 	points, definitions, err := splitRecord(record)
 	if err != nil {

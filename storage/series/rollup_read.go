@@ -156,7 +156,7 @@ func (h *History) open(ctx context.Context, part int, keep func(int) bool, slot 
 			from = fromEither
 		case entry.flags&expired != 0:
 			from = fromExpired
-		case worthwhile && !unflushed && entry.flags&(rolledUp|packed) == rolledUp: // Packs are smaller than their rollups.
+		case worthwhile && !unflushed && entry.flags&rolledUp != 0 && (entry.flags&packed == 0 || entry.samples > maxSparseSamples): // Packs are smaller than their rollups.
 			from = fromRollup
 		}
 		usesRollups = usesRollups || from != fromRaw

@@ -145,6 +145,26 @@ func (b *rowBatch) expand(rows []batchRow) (rest []batchRow) {
 	return rows
 }
 
+// scanRows reads rows once, passing their cells to collect, and calls finish after each row's last.
+func scanRows(ctx context.Context, from table.Table, ranges []table.Range, collect func(*table.Cell) error, finish func(key []byte) error) error {
+	var key []byte
+	err := from.Scan(ctx, table.Scan{Ranges: ranges, Background: true}, func(row []byte, cell *table.Cell) error {
+		if !bytes.Equal(row, key) {
+			if len(key) > 0 {
+				if err := finish(key); err != nil {
+					return err
+				}
+			}
+			key = append(key[:0], row...)
+		}
+		return collect(cell)
+	})
+	if err != nil || len(key) == 0 {
+		return err
+	}
+	return finish(key)
+}
+
 // cellWriter encodes one lane's points for one day into the cells of the batch's current row.
 type cellWriter struct {
 	rowBatch

@@ -199,6 +199,7 @@ func (s *Store) FlushHead(ctx context.Context) error {
 }
 
 func (s *Store) flushHeads(ctx context.Context, buckets rowkey.BucketSet) error {
+	s.journal.cut()
 	s.seal(buckets)
 	return s.eachBucket(ctx, buckets, s.flushSealed)
 }
