@@ -4,45 +4,28 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
-	"golang.org/x/term"
 
 	"github.com/salar/salar/internal/client"
 	"github.com/salar/salar/storage/series"
 )
 
-const (
-	shownRejections = 20
-	// A terminal's progress line is redrawn in place; a log gets a new one.
-	terminalPace = 200 * time.Millisecond
-	logPace      = 10 * time.Second
-)
+const shownRejections = 20
 
 // importReport tells the user how an import goes.
 type importReport struct {
-	out      io.Writer
-	terminal bool
-	pace     time.Duration
-	shownAt  time.Time
-	// drawn is set while the terminal's last line is the progress line.
-	drawn bool
+	progressLine
 
 	stored              series.Counts
 	rejected, abandoned int
 }
 
 func newImportReport(out io.Writer) *importReport {
-	r := &importReport{out: out, pace: logPace, shownAt: time.Now()}
-	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		r.terminal, r.pace = true, terminalPace
-	}
-	return r
+	return &importReport{progressLine: newProgressLine(out)}
 }
 
 func (r *importReport) Stored(points series.Counts) {
@@ -76,27 +59,14 @@ func (r *importReport) say(format string, args ...any) {
 }
 
 func (r *importReport) progress(source string, share float64) {
-	if time.Since(r.shownAt) < r.pace {
+	if !r.due() {
 		return
 	}
-	r.shownAt = time.Now()
 	line := fmt.Sprintf("%.30s: ", client.Printable(filepath.Base(source)))
 	if share >= 0 {
 		line += fmt.Sprintf("%.0f%%, ", 100*share)
 	}
-	line += counted(r.stored.Samples+r.stored.Histograms, "sample") + " so far"
-	if r.clearProgress(); !r.terminal {
-		line += "\n"
-	}
-	r.drawn = r.terminal
-	fmt.Fprint(r.out, line)
-}
-
-func (r *importReport) clearProgress() {
-	if r.drawn {
-		fmt.Fprint(r.out, "\r\x1b[K")
-	}
-	r.drawn = false
+	r.draw(line + counted(r.stored.Samples+r.stored.Histograms, "sample") + " so far")
 }
 
 func counted(n int, noun string) string {

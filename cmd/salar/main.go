@@ -21,6 +21,7 @@ type commands struct {
 	Export  exportCommand  `cmd:"" help:"Export series as JSON lines that import back exactly."`
 	Backup  backupCommand  `cmd:"" help:"Back up a running server into a folder."`
 	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup."`
+	Copy    copyCommand    `cmd:"" help:"Copy a stopped store to another engine."`
 	Token   tokenCommand   `cmd:"" help:"Make an access token."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

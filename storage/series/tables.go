@@ -59,14 +59,17 @@ type storedLayout struct {
 	Format   int      `json:"format"`
 	Buckets  int      `json:"buckets"`
 	Promoted []string `json:"promoted"`
+	// Copying stands alone, and only until a copy has finished the store.
+	Copying json.RawMessage `json:"copying,omitempty"`
 }
 
 // openTables checks the layout before it touches anything else.
 func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Options) (err error) {
-	open := func(dst *table.Table, schema table.Schema) {
+	open := func(dst *table.Table, name string) {
 		if err != nil {
 			return
 		}
+		schema := schemaOf(name)
 		if *dst, err = table.OpenOrCreate(ctx, engine, schema); err == nil && !schema.Log {
 			*dst, err = s.guard(*dst)
 		}
@@ -77,15 +80,11 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 	if err = s.openMeta(ctx, engine); err == nil {
 		err = s.settleLayout(ctx, opts)
 	}
-	open(&s.tables.log, table.Schema{Name: LogTable, Families: []table.Family{{Name: logFamily}}, PartitionPrefix: logPrefixSize, Log: true})
-	open(&s.tables.catalog, table.Schema{Name: CatalogTable, Families: []table.Family{{Name: catalogFamily}}, PartitionPrefix: rowkey.DayPrefixSize})
-	open(&s.tables.totals, table.Schema{Name: TotalsTable, Families: []table.Family{{Name: totalFamily}}, PartitionPrefix: 1})
-	open(&s.tables.packs, table.Schema{Name: PacksTable, Families: []table.Family{{Name: chunkFamily, Compression: table.CompressFast}}, PartitionPrefix: rowkey.DayPrefixSize})
-	open(&s.tables.samples, table.Schema{
-		Name:            SamplesTable,
-		Families:        []table.Family{{Name: chunkFamily, Compression: table.CompressFast}, {Name: exemplarFamily, LocalityGroup: "exemplars"}},
-		PartitionPrefix: rowkey.DayPrefixSize,
-	})
+	open(&s.tables.log, LogTable)
+	open(&s.tables.catalog, CatalogTable)
+	open(&s.tables.totals, TotalsTable)
+	open(&s.tables.packs, PacksTable)
+	open(&s.tables.samples, SamplesTable)
 	if err == nil {
 		err = s.settleRollups(ctx, opts.RollupRetention)
 	}
@@ -93,14 +92,13 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 		s.rollups.tables = make([]table.Table, tierCount)
 	}
 	for index := range s.rollups.tables {
-		families := []table.Family{{Name: chunkFamily, Compression: table.CompressFast}}
-		open(&s.rollups.tables[index], table.Schema{Name: tierAt(index).table, Families: families, PartitionPrefix: rowkey.DayPrefixSize})
+		open(&s.rollups.tables[index], tierAt(index).table)
 	}
 	return err
 }
 
 func (s *Store) openMeta(ctx context.Context, engine table.Engine) (err error) {
-	s.tables.meta, err = table.OpenOrCreate(ctx, engine, table.Schema{Name: MetaTable, Families: []table.Family{{Name: metaFamily}}, PartitionPrefix: 1, Conditional: true})
+	s.tables.meta, err = table.OpenOrCreate(ctx, engine, schemaOf(MetaTable))
 	if err != nil {
 		return fmt.Errorf("opening table %s: %w", MetaTable, err)
 	}
@@ -130,6 +128,9 @@ func parseLayout(value []byte) (stored storedLayout, err error) {
 	// The fields of a newer format may have other types.
 	if err := json.Unmarshal(value, &stored); err != nil && stored.Format <= formatVersion {
 		return stored, corrupt("the store's layout", err)
+	}
+	if stored.Copying != nil {
+		return stored, ErrHalfCopied
 	}
 	if stored.Format != formatVersion {
 		return stored, fmt.Errorf("the store has format %d and this release reads format %d: run a newer Salar", stored.Format, formatVersion)
