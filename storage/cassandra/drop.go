@@ -10,7 +10,7 @@ import (
 // DropPrefix implements table.Table. It retires the partitions within the prefix and rewrites any
 // that it shares, so it leaves no tombstone that a read would meet or that would hide a later write.
 func (t *Table) DropPrefix(ctx context.Context, prefix []byte) error {
-	keys := table.PrefixRange(prefix)
+	keys := table.PrefixRange(slices.Clone(prefix))
 	firsts := firstBytes([]table.Range{keys})
 	if err := t.directories.refresh(ctx, firsts...); err != nil {
 		return err

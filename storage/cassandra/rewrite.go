@@ -14,12 +14,29 @@ import (
 // the limit. Whoever finds a partition sealed makes a copy of their own and the first to finish
 // wins, so nobody waits for a process that has died. It reports whether this copy won.
 func (t *Table) rewrite(ctx context.Context, p *partition, omit *table.Range) (won bool, err error) {
-	first, attempt, present := p.Start[0], newID(), false
-	unlock, err := t.directories.rewriting[first].lock(ctx)
+	unlock, err := t.directories.rewriting[p.Start[0]].lock(ctx)
 	if err != nil {
 		return false, err
 	}
-	defer unlock()
+	// The copy outlives a caller who gives up, or short deadlines could keep the partition sealed for ever.
+	var copyWon bool
+	finished := make(chan error, 1)
+	go func() {
+		defer unlock()
+		var err error
+		copyWon, err = t.replace(context.WithoutCancel(ctx), p, omit)
+		finished <- err
+	}()
+	select {
+	case err := <-finished:
+		return copyWon, err
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+func (t *Table) replace(ctx context.Context, p *partition, omit *table.Range) (won bool, err error) {
+	first, attempt, present := p.Start[0], newID(), false
 	err = t.directories.edit(ctx, first, func(d *directory) bool {
 		i := d.Partitions.indexOf(p)
 		if present = i >= 0; !present || slices.Contains(d.Partitions[i].Copies, attempt) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/cenkalti/backoff/v5"
 	"math/rand/v2"
 	"time"
 
@@ -134,28 +135,32 @@ func (s *session) swap(ctx context.Context, statements ...statement) (applied bo
 }
 
 func retry(ctx context.Context, attempt func() error) error {
-	start := time.Now()
-	for failures := 0; ctx.Err() == nil; failures++ {
-		err := attempt()
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-		case !transient(err):
-			return fmt.Errorf("a request to Cassandra was refused: %w", err)
-		case failures > 1 && time.Since(start) > patience:
-			return fmt.Errorf("%w: Cassandra: %w", table.ErrUnavailable, err)
-		default:
-			pause(ctx, failures)
-		}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	return ctx.Err()
+	waits := &backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 500 * time.Millisecond}
+	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
+		if err = attempt(); err != nil && !transient(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(patience))
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case transient(err):
+		return fmt.Errorf("%w: Cassandra: %w", table.ErrUnavailable, err)
+	default:
+		return fmt.Errorf("asking Cassandra: %w", err)
+	}
 }
 
-// pause waits longer after each failure, and for a random time, so that rivals fall out of step.
-func pause(ctx context.Context, failures int) {
+// pause waits longer after each lost race, and for a random time, so that rivals fall out of step.
+func pause(ctx context.Context, conflicts int) {
 	select {
-	case <-time.After(rand.N(4 * time.Millisecond << min(failures, 7))):
+	case <-time.After(rand.N(4 * time.Millisecond << min(conflicts, 7))):
 	case <-ctx.Done():
 	}
 }

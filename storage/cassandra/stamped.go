@@ -22,7 +22,7 @@ const (
 )
 
 // untidy reports whether the tombstones are worth the cost of copying the rest.
-func (u usage) untidy() bool { return u.dead >= max(fewTombstones, u.weight>>10) }
+func (u usage) untidy() bool { return u.dead >= max(fewTombstones, u.weight>>12) }
 
 func (t *Table) overflows(u usage) bool {
 	return !t.schema.Log && (u.weight >= t.engine.partitionBytes/int64(t.lanes) || u.dead >= manyTombstones)

@@ -54,7 +54,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 		return nil, ErrNotInstalled
 	}
 	if opts.Network == "" {
-		opts.Network = fmt.Sprintf("127.%d.%d", 1+rand.IntN(254), rand.IntN(256))
+		opts.Network = RandomNetwork()
 	}
 	c := &Cluster{opts: opts}
 	for i := range max(opts.Nodes, 1) {
@@ -67,6 +67,9 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	}
 	return c, nil
 }
+
+// RandomNetwork returns a value for Options.Network.
+func RandomNetwork() string { return fmt.Sprintf("127.%d.%d", 1+rand.IntN(254), rand.IntN(256)) }
 
 // Hosts returns the nodes' addresses with commas between them.
 func (c *Cluster) Hosts() string {
