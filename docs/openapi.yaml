@@ -430,6 +430,7 @@ paths:
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Success', properties: {data: {type: array, items: {$ref: '#/components/schemas/Tablet'}}}}
+        '501': {description: The server is a node on a shared engine.}
         default: {$ref: '#/components/responses/Error'}
   /api/v1/status/tablets/history:
     get:
@@ -441,6 +442,20 @@ paths:
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Success', properties: {data: {$ref: '#/components/schemas/TabletHistory'}}}
+        '501': {description: The server is a node on a shared engine.}
+        default: {$ref: '#/components/responses/Error'}
+  /api/v1/status/cluster:
+    get:
+      tags: [read]
+      summary: List the cluster's nodes and their buckets, as this node knows them
+      description: Needs a token for all tenants.
+      responses:
+        '200':
+          description: Success.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Success', properties: {data: {$ref: '#/components/schemas/Cluster'}}}
+        '501': {description: The server runs alone on the embedded engine.}
         default: {$ref: '#/components/responses/Error'}
   /api/v1/read:
     post:
@@ -477,7 +492,7 @@ paths:
   /api/v1/admin/flush:
     post:
       tags: [admin]
-      summary: Flush, merge and compact all that was written
+      summary: Flush, merge and compact all that was written, on every node
       responses:
         '204': {description: Done; the log's space is free.}
         default: {$ref: '#/components/responses/Error'}
@@ -493,6 +508,7 @@ paths:
           description: The files and a manifest.
           content: {application/x-tar: {}}
         '409': {description: "Another backup is running, or the manifest is of another store."}
+        '501': {description: The server is a node on a shared engine.}
         default: {$ref: '#/components/responses/Error'}
   /:
     get:
@@ -833,6 +849,23 @@ components:
         metric: {type: string}
         promoted: {$ref: '#/components/schemas/Labels'}
         hidden: {type: boolean, description: The key is another tenant's.}
+    Cluster:
+      type: object
+      properties:
+        version: {type: integer, description: Rises with each change of members or leases.}
+        buckets: {type: integer}
+        unassigned: {type: array, items: {type: integer}, description: The buckets that no node has a lease on.}
+        nodes:
+          type: array
+          items:
+            type: object
+            properties:
+              session: {type: string}
+              address: {type: string}
+              state: {type: string, enum: [active, standby, leaving]}
+              self: {type: boolean, description: It is the node that answers.}
+              reachable: {type: boolean, description: It answers that node.}
+              buckets: {type: array, items: {type: integer}}
     Tablet:
       type: object
       properties:

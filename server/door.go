@@ -28,7 +28,7 @@ func (s *Server) checkRoom(via *netguard.Listener, need access.Need) *access.Ref
 			Message: fmt.Sprintf("the limit on connections (%d) is exceeded", s.config.Limits.Connections),
 		}
 	}
-	if need.Right == access.Write {
+	if need.Right == access.Write && !s.clustered() {
 		if err := s.space.Admit(); err != nil {
 			return &access.Refusal{Status: http.StatusServiceUnavailable, Reason: "disk_full", Message: err.Error()}
 		}

@@ -8,11 +8,13 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
@@ -47,10 +49,14 @@ func (s *Server) serveGRPC() {
 		grpc.MaxRecvMsgSize(int(s.ingestOptions(s.config).MaxBodyBytes)),
 		grpc.WaitForHandlers(true),
 	)
+	security := insecure.NewCredentials()
 	if secure := s.currentTLS(); secure != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
+		security = credentials.NewTLS(secure)
 	}
-	s.grpc = grpc.NewServer(options...)
+	if s.clustered() {
+		security = s.node.Credentials(security)
+	}
+	s.grpc = grpc.NewServer(append(options, grpc.Creds(security))...)
 	s.registerServices()
 	go func() {
 		if err := s.grpc.Serve(s.grpcListener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
@@ -70,9 +76,9 @@ func (s *Server) charged(limit int64, name string) intake.Registrar {
 	return intake.Registrar{Server: s.grpc, Pool: pool, MaxMessage: s.ingestOptions(s.config).MaxBodyBytes, Clients: s.grpcListener}
 }
 
-func (s *Server) stopGRPC(grace context.Context) {
+func (s *Server) stopGRPC() {
 	if s.grpc != nil {
-		defer context.AfterFunc(grace, s.grpc.Stop)()
+		defer time.AfterFunc(shutdownGrace, s.grpc.Stop).Stop()
 		s.grpc.GracefulStop()
 	}
 }
@@ -81,6 +87,9 @@ func (s *Server) admitCall(ctx context.Context, need access.Need, call *tap.Info
 	admitted, refusal := s.admit(ctx, s.grpcListener, need, strings.Join(call.Header[":authority"], ","), call.Header.Get)
 	if refusal != nil {
 		return ctx, status.Error(grpcCode(refusal.Status), refusal.Message)
+	}
+	if s.clustered() && strings.HasPrefix(call.FullMethodName, "/google.bigtable.") {
+		return ctx, status.Error(codes.Unimplemented, noTables)
 	}
 	return netguard.WatchCall(admitted, s.clientTimeout()), nil
 }

@@ -45,7 +45,9 @@ func (s *Server) serveHTTP() {
 }
 
 // stopHTTP returns once no handler runs, for only then may the store's memory be unmapped.
-func (s *Server) stopHTTP(grace context.Context) {
+func (s *Server) stopHTTP() {
+	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
 	if s.http.Shutdown(grace) != nil {
 		_ = s.http.Close()
 	}

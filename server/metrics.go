@@ -50,8 +50,10 @@ func registerGauges(with promauto.Factory, s *Server) {
 	}
 	gauge("salar_memory_limit_bytes", "Memory that the server keeps within.", func() float64 { return float64(s.memory) })
 	gauge("salar_connections_limit", "Connections allowed on each listener.", func() float64 { return float64(s.config.Limits.Connections) })
-	gauge("salar_disk_free_bytes", "Free space on the data folder's disk.", func() float64 { return float64(s.space.State().Free) })
-	gauge("salar_disk_min_free_bytes", "Free space below which writes are refused.", func() float64 { return float64(s.space.State().Floor) })
+	if !s.clustered() {
+		gauge("salar_disk_free_bytes", "Free space on the data folder's disk.", func() float64 { return float64(s.space.State().Free) })
+		gauge("salar_disk_min_free_bytes", "Free space below which writes are refused.", func() float64 { return float64(s.space.State().Floor) })
+	}
 	with.NewGauge(prometheus.GaugeOpts{
 		Name: "salar_build_info", Help: "The build, in the labels.",
 		ConstLabels: prometheus.Labels{"version": s.opts.Build.Version, "revision": s.opts.Build.Revision, "goversion": runtime.Version()},

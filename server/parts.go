@@ -15,6 +15,7 @@ import (
 	"github.com/salar/salar/query/rules"
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/server/backup"
+	"github.com/salar/salar/server/cluster"
 	"github.com/salar/salar/server/config"
 	"github.com/salar/salar/server/folder"
 	"github.com/salar/salar/storage/series"
@@ -23,8 +24,15 @@ import (
 
 // parts are the subsystems. Each has a step in Server.Open that builds it and registers its closer.
 type parts struct {
-	engine   *tablet.Engine
-	store    *series.Store
+	// A server has either the embedded engine or a node of a cluster.
+	engine *tablet.Engine
+	node   *cluster.Node
+
+	store *series.Store
+	// appender and queries reach every bucket, whichever node holds it.
+	appender series.Appender
+	queries  scan.Store
+
 	executor *scan.Executor
 	promql   *promql.Engine
 	nrql     *nrql.Engine
@@ -34,6 +42,9 @@ type parts struct {
 }
 
 func (s *Server) openStore(ctx context.Context) (err error) {
+	if s.clustered() {
+		return s.openSharedStore(ctx)
+	}
 	s.engine, err = tablet.Open(s.path(folder.Store), tablet.Options{
 		FS: s.opts.fs, Memory: s.shares.Engine, Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
 	})
@@ -41,26 +52,32 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 		return fmt.Errorf("opening the tables in %s: %w", s.config.Data, err)
 	}
 	s.onClose(s.engine.Close)
-	s.store, err = series.Open(ctx, s.engine, series.Options{
-		Buckets: s.config.Buckets, Promote: s.config.Promote, Memory: s.shares.Store, Policy: s.settings.Load().store,
-		RollupRetention: time.Duration(s.config.RollupRetention),
-		Now:             s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
-	})
+	s.store, err = series.Open(ctx, s.engine, s.storeOptions())
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", s.config.Data, err)
 	}
 	s.onClose(s.store.Close)
+	s.appender = s.store
 	return nil
+}
+
+func (s *Server) storeOptions() series.Options {
+	return series.Options{
+		Buckets: s.config.Buckets, Promote: s.config.Promote, Memory: s.shares.Store, Policy: s.settings.Load().store,
+		RollupRetention: time.Duration(s.config.RollupRetention),
+		Now:             s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
+	}
 }
 
 func (s *Server) openQueries(context.Context) error {
 	limits := s.queryLimits()
 	s.executor = scan.NewExecutor(scan.Options{Memory: s.shares.Queries, QueryMemory: int64(s.config.Limits.QueryMemory)})
-	s.promql = promql.NewEngine(scan.Local(s.store), s.executor, promql.Options{
+	s.queries = scan.Local(s.store)
+	s.promql = promql.NewEngine(s.queries, s.executor, promql.Options{
 		Limits: limits, CacheBytes: int(s.shares.ResultCache), Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	s.onClose(func() error { s.promql.Close(); return nil })
-	s.nrql = nrql.NewEngine(scan.Local(s.store), s.executor, nrql.Options{Limits: limits})
+	s.nrql = nrql.NewEngine(s.queries, s.executor, nrql.Options{Limits: limits})
 	return nil
 }
 
@@ -71,24 +88,27 @@ func (s *Server) queryLimits() promql.Limits {
 
 func (s *Server) openAPI(context.Context) error {
 	s.api = api.New(api.Options{
-		Store: scan.Local(s.store), Executor: s.executor, PromQL: s.promql, NRQL: s.nrql, Rules: s.rules, Timeout: s.queryLimits().Timeout,
+		Store: s.queries, Executor: s.executor, PromQL: s.promql, NRQL: s.nrql, Rules: s.rules, Timeout: s.queryLimits().Timeout,
 		Version: s.opts.Build.Version, Revision: s.opts.Build.Revision, Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	return nil
 }
 
 func (s *Server) openIngest(context.Context) error {
-	s.receiver = ingest.NewReceiver(s.store, s.ingestOptions(s.config), s.metrics.registry)
+	s.receiver = ingest.NewReceiver(s.appender, s.ingestOptions(s.config), s.metrics.registry)
 	return nil
 }
 
 func (s *Server) ingestOptions(cfg *config.Config) ingest.Options {
-	return ingest.Options{
+	opts := ingest.Options{
 		MaxBodyBytes:           cmp.Or(int64(cfg.Limits.RequestBody), ingest.DefaultMaxBodyBytes),
 		InFlightBytes:          s.shares.Ingest,
 		DropResourceAttributes: cfg.OTLP.DropResourceAttributes,
-		Admit:                  s.space.Admit,
 	}
+	if !s.clustered() {
+		opts.Admit = s.space.Admit
+	}
+	return opts
 }
 
 // publicURL is the address at which users reach the server.
@@ -101,7 +121,11 @@ func (s *Server) publicURL() *url.URL {
 }
 
 func (s *Server) openRules(context.Context) error {
-	s.rules = rules.New(rules.Options{PromQL: s.promql, ExternalURL: s.publicURL(), Logger: s.logger, Registerer: s.metrics.registry})
+	opts := rules.Options{PromQL: s.promql, ExternalURL: s.publicURL(), Logger: s.logger, Registerer: s.metrics.registry}
+	if s.clustered() {
+		opts.Cluster = s.node
+	}
+	s.rules = rules.New(opts)
 	s.onClose(func() error { s.rules.Close(); return nil })
 	return s.rules.Apply(s.config.Rules)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/salar/salar/ingest/otlp"
 	"github.com/salar/salar/ingest/remotewrite"
 	"github.com/salar/salar/query/export"
-	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/server/access"
 	"github.com/salar/salar/server/backup"
 	"github.com/salar/salar/server/internal/reply"
@@ -47,7 +46,7 @@ func (s *Server) earlyRoutes() []route {
 
 // routes are all the HTTP endpoints of a ready server.
 func (s *Server) routes() []route {
-	exporter := export.NewHandler(scan.Local(s.store), s.promql)
+	exporter := export.NewHandler(s.queries, s.promql)
 	routes := append(s.earlyRoutes(), []route{
 		{http.MethodPost, "/api/v1/write", inTenant(access.Write), remotewrite.NewHandler(s.receiver)},
 		{http.MethodPost, "/v1/metrics", inTenant(access.Write), otlp.NewHandler(s.receiver)},
@@ -56,10 +55,11 @@ func (s *Server) routes() []route {
 		{http.MethodPost, importapi.Path, inTenant(access.Write), importapi.NewHandler(s.receiver)},
 		{http.MethodGet, export.Path, inTenant(access.Read), exporter},
 		{http.MethodPost, export.Path, inTenant(access.Read), exporter},
-		{http.MethodGet, "/api/v1/status/tablets", inTenant(access.Read), http.HandlerFunc(s.answerTablets)},
-		{http.MethodGet, "/api/v1/status/tablets/history", inTenant(access.Read), http.HandlerFunc(s.answerTabletHistory)},
+		{http.MethodGet, "/api/v1/status/tablets", inTenant(access.Read), s.embeddedOnly(http.HandlerFunc(s.answerTablets), noTablets)},
+		{http.MethodGet, "/api/v1/status/tablets/history", inTenant(access.Read), s.embeddedOnly(http.HandlerFunc(s.answerTabletHistory), noTablets)},
+		{http.MethodGet, "/api/v1/status/cluster", onWholeServer(access.Read), http.HandlerFunc(s.answerCluster)},
 		{http.MethodPost, "/api/v1/admin/flush", inTenant(access.Admin), http.HandlerFunc(s.answerFlush)},
-		{http.MethodPost, backup.Path, onWholeServer(access.Admin), s.backupSource()},
+		{http.MethodPost, backup.Path, onWholeServer(access.Admin), s.embeddedOnly(s.backupSource(), noBackup)},
 	}...)
 	for _, r := range s.api.Routes() {
 		need := inTenant(access.Read)
@@ -73,7 +73,9 @@ func (s *Server) routes() []route {
 
 func (s *Server) registerServices() {
 	otlp.RegisterGRPC(s.grpc, s.receiver)
-	tableserver.Register(s.charged(s.shares.Tables, "tables"), s.engine, tableserver.Options{Visible: ownsRow, Now: s.opts.now})
+	if !s.clustered() {
+		tableserver.Register(s.charged(s.shares.Tables, "tables"), s.engine, tableserver.Options{Visible: ownsRow, Now: s.opts.now})
+	}
 }
 
 // grpcNeeds lists the gRPC methods that can be called; the front door refuses any other.
@@ -94,7 +96,11 @@ func grpcNeeds() map[string]access.Need {
 }
 
 func (s *Server) answerFlush(w http.ResponseWriter, r *http.Request) {
-	if err := s.store.Flush(r.Context()); err != nil {
+	flush := s.store.Flush
+	if s.clustered() {
+		flush = s.node.Flush
+	}
+	if err := flush(r.Context()); err != nil {
 		reply.Error(w, http.StatusServiceUnavailable, "flushing: "+err.Error())
 		return
 	}

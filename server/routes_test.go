@@ -41,7 +41,7 @@ func knownRoutes() map[string]access.Need {
 			ADMIN/ListTables, ADMIN/GetTable, ADMIN/GenerateConsistencyToken, ADMIN/CheckConsistency`,
 		{Right: access.Admin}: `POST /api/v1/admin/flush, POST /api/v1/admin/tsdb/delete_series, PUT /api/v1/admin/tsdb/delete_series,
 			ADMIN/CreateTable, ADMIN/DeleteTable, ADMIN/UpdateTable, ADMIN/ModifyColumnFamilies, ADMIN/DropRowRange`,
-		{Right: access.Read, WholeServer: true}: `GET /metrics`,
+		{Right: access.Read, WholeServer: true}: `GET /metrics, GET /api/v1/status/cluster`,
 		{Right: access.Admin, WholeServer: true}: `POST /api/v1/admin/backup,
 			GET /debug/pprof/, GET /debug/pprof/profile, GET /debug/pprof/trace`,
 	} {

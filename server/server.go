@@ -1,5 +1,5 @@
-// Package server assembles Salar: it holds the data folder, opens the store and what is built on
-// it, and serves them behind one front door.
+// Package server assembles Salar: it holds the data folder or joins a cluster, opens the store and
+// what is built on it, and serves them behind one front door.
 package server
 
 import (
@@ -59,7 +59,8 @@ type Server struct {
 	external *url.URL
 	memory   int64
 	shares   memory.Shares
-	space    *folder.Space
+	// space is nil on a node of a cluster.
+	space *folder.Space
 
 	httpAddr, grpcAddr         *net.TCPAddr
 	httpListener, grpcListener *netguard.Listener
@@ -87,8 +88,12 @@ func Listen(opts Options) (*Server, error) {
 	}
 	s.metrics = newMetrics(s)
 	s.serveHTTP()
+	storage := slog.String("data", s.config.Data)
+	if scheme, _, _ := strings.Cut(s.config.Engine, "://"); s.clustered() {
+		storage = slog.String("engine", scheme) // The rest may hold a password.
+	}
 	s.logger.Info("listening", "http", s.HTTPAddr(), "grpc", s.GRPCAddr(), "tls", s.settings.Load().tls != nil,
-		"data", s.config.Data, "memory", config.Bytes(s.memory).String(), "version", s.opts.Build.Version)
+		storage, "memory", config.Bytes(s.memory).String(), "version", s.opts.Build.Version)
 	if s.config.NoAuth && len(s.config.Tokens) == 0 {
 		s.logger.Warn("there are no tokens: everyone who can reach the server may write, read and delete")
 	}
@@ -133,6 +138,9 @@ func (s *Server) configure() (err error) {
 }
 
 func (s *Server) holdFolder() error {
+	if s.clustered() {
+		return nil
+	}
 	fs, dir := s.opts.fs, s.config.Data
 	lock, err := folder.Lock(fs, dir)
 	if err != nil {
@@ -151,7 +159,7 @@ func (s *Server) holdFolder() error {
 
 func (s *Server) path(entry string) string { return s.opts.fs.PathJoin(s.config.Data, entry) }
 
-// Open recovers the store and makes the server ready.
+// Open recovers the store, or joins the cluster, and makes the server ready.
 func (s *Server) Open(ctx context.Context) error {
 	start := time.Now()
 	for _, step := range []func(context.Context) error{s.openStore, s.openQueries, s.openIngest, s.openDemo, s.openRules, s.openAPI} {
@@ -159,8 +167,13 @@ func (s *Server) Open(ctx context.Context) error {
 			return err
 		}
 	}
-	s.mux.Store(s.newMux(s.routes()))
 	s.serveGRPC()
+	if s.clustered() {
+		if err := s.join(ctx); err != nil {
+			return err
+		}
+	}
+	s.mux.Store(s.newMux(s.routes()))
 	s.ready.Store(true)
 	layout := s.store.Layout()
 	s.logger.Info("ready", "buckets", layout.Buckets, "promoted", strings.Join(layout.Promoted, ","), "took", time.Since(start).Round(time.Millisecond))
@@ -183,11 +196,14 @@ func (s *Server) Failed() <-chan error { return s.failed }
 func (s *Server) Close() error {
 	s.ready.Store(false)
 	s.logger.Info("stopping")
-	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
-	defer cancel()
 	var stopping sync.WaitGroup
-	stopping.Go(func() { s.stopHTTP(grace) })
-	stopping.Go(func() { s.stopGRPC(grace) })
+	stopping.Go(s.stopHTTP)
+	if s.node != nil {
+		// The other nodes must be able to connect until this one's buckets have moved.
+		stopping.Wait()
+		s.node.Leave()
+	}
+	stopping.Go(s.stopGRPC)
 	stopping.Wait()
 	if err := s.release(); err != nil {
 		return err

@@ -18,13 +18,15 @@ import (
 type serveCommand struct {
 	Config          string           `help:"YAML configuration, read again on SIGHUP. Flags and variables win over it." placeholder:"FILE"`
 	Data            *string          `help:"Data folder (default ./salar-data)." placeholder:"DIR"`
+	Engine          *string          `help:"Join the cluster on bigtable://PROJECT/INSTANCE or cassandra://HOST[,HOST…]/KEYSPACE, and use no data folder." placeholder:"URL"`
+	Advertise       *string          `help:"Host and port at which the other nodes reach this one's gRPC listener (default the listener's own)." placeholder:"ADDR"`
 	Listen          *string          `help:"HTTP address (default 127.0.0.1:9470)." placeholder:"ADDR"`
 	GRPCListen      *string          `help:"gRPC address (default 127.0.0.1:9471)." name:"grpc-listen" placeholder:"ADDR"`
 	Retention       *config.Duration `help:"How long to keep samples, such as 90d (default for ever)." placeholder:"DURATION"`
 	RetentionSize   *config.Bytes    `help:"Drop the oldest days past this size, such as 500GB." placeholder:"BYTES"`
 	RollupRetention *config.Duration `help:"Keep five-minute and hourly rollups for this long, such as 2y (default none, or as the store has them)." placeholder:"DURATION"`
 	Promote         []string         `help:"Labels in the row key of a new store (default job,instance)." placeholder:"LABEL"`
-	Buckets         *int             `help:"Salt buckets of a new store (default 16)." placeholder:"N"`
+	Buckets         *int             `help:"Salt buckets of a new store (default 16, or 256 with --engine)." placeholder:"N"`
 	Memory          *config.Bytes    `help:"Memory limit, such as 4GiB (default the container's or the machine's)." placeholder:"BYTES"`
 	ExternalURL     *string          `help:"Address at which users reach the server through a proxy." name:"external-url" placeholder:"URL"`
 	NoAuth          *bool            `help:"Listen beyond loopback and answer to any Host, though there are no tokens."`
@@ -78,6 +80,8 @@ func (c *serveCommand) load() (cfg *config.Config, err error) {
 		return nil, err
 	}
 	override(&cfg.Data, c.Data)
+	override(&cfg.Engine, c.Engine)
+	override(&cfg.Advertise, c.Advertise)
 	override(&cfg.Listen, c.Listen)
 	override(&cfg.GRPCListen, c.GRPCListen)
 	override(&cfg.Retention, c.Retention)

@@ -3,7 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
+	"strconv"
+
+	"github.com/salar/salar/storage/engines"
 )
 
 // minMemory is what the engine's buffers and the program itself need.
@@ -25,6 +29,23 @@ func (c *Config) Validate() error {
 		if value.Int() < 0 {
 			return fmt.Errorf("limits.%s cannot be negative", field.Tag.Get("yaml"))
 		}
+	}
+	return c.checkCluster()
+}
+
+func (c *Config) checkCluster() error {
+	if c.Engine != "" && !engines.IsURL(c.Engine) {
+		return errors.New("engine must be bigtable://PROJECT/INSTANCE or cassandra://HOST[,HOST…]/KEYSPACE; leave it out for the embedded engine")
+	}
+	if c.Advertise == "" {
+		return nil
+	}
+	if c.Engine == "" {
+		return errors.New("advertise is for the nodes of a cluster: set engine too, or leave it out")
+	}
+	host, port, _ := net.SplitHostPort(c.Advertise)
+	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || net.ParseIP(host).IsUnspecified() {
+		return fmt.Errorf("advertise must be a host and port that other nodes can connect to, such as 10.0.0.7:9471, not %q", c.Advertise)
 	}
 	return nil
 }

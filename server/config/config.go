@@ -23,6 +23,8 @@ import (
 // Config is every setting of a server. A field tagged `restart` is not changed by a reload.
 type Config struct {
 	Data        string   `restart:"" yaml:"data"`
+	Engine      string   `restart:"" yaml:"engine"`
+	Advertise   string   `restart:"" yaml:"advertise"`
 	Listen      string   `restart:"" yaml:"listen"`
 	GRPCListen  string   `restart:"" yaml:"grpc_listen"`
 	ExternalURL string   `restart:"" yaml:"external_url"`

@@ -18,6 +18,9 @@ import (
 
 // StorePolicy returns the store's limits and retention.
 func (c *Config) StorePolicy() (series.Policy, error) {
+	if c.Engine != "" && c.RetentionSize != 0 {
+		return series.Policy{}, errors.New("retention_size needs the embedded engine, since a shared one does not tell its size: use retention instead")
+	}
 	policy := series.Policy{
 		Retention:     time.Duration(c.Retention),
 		RetentionSize: int64(c.RetentionSize),

@@ -38,7 +38,7 @@ func (s *Sandbox) rulePath() string { return filepath.Join(s.dir, "rules.yaml") 
 // Confine changes a configuration so that made-up data reaches neither a real store nor an
 // Alertmanager, and no retention that was meant for real data refuses its history.
 func (s *Sandbox) Confine(cfg *config.Config) {
-	cfg.Data = filepath.Join(s.dir, "data")
+	cfg.Data, cfg.Engine, cfg.Advertise = filepath.Join(s.dir, "data"), "", ""
 	cfg.Retention, cfg.RetentionSize, cfg.RollupRetention, cfg.RetentionRules = config.Duration(48*time.Hour), 0, 0, nil
 	cfg.Rules = rules.Config{tenant.Default: {RuleFiles: []string{s.rulePath()}, EvaluationInterval: model.Duration(5 * time.Second)}}
 }
