@@ -12,13 +12,22 @@ import (
 // columns are a row's cells as two CQL maps: one for the default locality group and one for the
 // rest. A whole row is thus one CQL row, which no page boundary can cut. A map's key is the
 // family's place in the sorted schema (1 byte), the qualifier, and the version, inverted (8).
+// Its value is a tag and the cell's value, or a reference to it.
 type columns [2]raw
 
 const (
 	lengthBytes  = 4
 	versionBytes = 8
+	// cellFraming is what a map holds for a cell beside its qualifier and value.
+	cellFraming = 2*lengthBytes + 1 + versionBytes + 1
 	// cellWeight stands for what a cell costs Cassandra beyond its bytes.
 	cellWeight = 256
+)
+
+// The tags.
+const (
+	valueTag byte = iota
+	referenceTag
 )
 
 func columnOf(f *table.Family) int { return min(len(f.LocalityGroup), 1) }
@@ -39,7 +48,7 @@ func (t *Table) encode(cells []table.Cell, values bool) (encoded columns) {
 	for _, c := range cells {
 		family := slices.IndexFunc(t.schema.Families, func(f table.Family) bool { return f.Name == c.Family })
 		column := &encoded[columnOf(&t.schema.Families[family])]
-		b := slices.Grow(*column, 3*lengthBytes+1+len(c.Qualifier)+versionBytes+len(c.Value))
+		b := slices.Grow(*column, lengthBytes+cellFraming+len(c.Qualifier)+len(c.Value))
 		if len(b) == 0 {
 			b = binary.BigEndian.AppendUint32(b, 0)
 		}
@@ -47,7 +56,11 @@ func (t *Table) encode(cells []table.Cell, values bool) (encoded columns) {
 		b = binary.BigEndian.AppendUint32(b, uint32(1+len(c.Qualifier)+versionBytes))
 		b = binary.BigEndian.AppendUint64(append(append(b, byte(family)), c.Qualifier...), ^uint64(c.Version))
 		if values {
-			b = append(binary.BigEndian.AppendUint32(b, uint32(len(c.Value))), c.Value...)
+			tag := valueTag
+			if c.Label == referenceLabel {
+				tag = referenceTag
+			}
+			b = append(append(binary.BigEndian.AppendUint32(b, uint32(1+len(c.Value))), tag), c.Value...)
 		}
 		*column = b
 	}
@@ -63,15 +76,31 @@ func (t *Table) decode(cells []table.Cell, r *record) ([]table.Cell, error) {
 			key, rest = cutElement(rest)
 			value, rest = cutElement(rest)
 			end := len(key) - versionBytes
-			if end < 1 || value == nil || int(key[0]) >= len(t.schema.Families) {
+			if end < 1 || int(key[0]) >= len(t.schema.Families) || len(value) == 0 || value[0] != valueTag && len(value) != 1+referenceBytes {
 				return nil, fmt.Errorf("%w: row %q of table %q", table.ErrCorrupt, r.key, t.schema.Name)
 			}
 			version := int64(^binary.BigEndian.Uint64(key[end:]))
-			cells = append(cells, table.Cell{Family: t.schema.Families[key[0]].Name, Qualifier: key[1:end:end], Version: version, Value: value})
+			cells = append(cells, table.Cell{Family: t.schema.Families[key[0]].Name, Qualifier: key[1:end:end], Version: version, Value: value[1:]})
+			if value[0] == referenceTag {
+				cells[len(cells)-1].Label = referenceLabel
+			}
 		}
 	}
 	slices.SortFunc(cells, table.CompareCells)
 	return cells, nil
+}
+
+func (c columns) hasReferences() bool {
+	for _, column := range c {
+		for rest := column[min(lengthBytes, len(column)):]; len(rest) > 0; {
+			var value []byte
+			_, rest = cutElement(rest)
+			if value, rest = cutElement(rest); len(value) > 0 && value[0] == referenceTag {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // cutElement returns nil if b does not start with a length and that many bytes.

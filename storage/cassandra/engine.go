@@ -36,7 +36,6 @@ type Options struct {
 type Engine struct {
 	session        *session
 	clock          clock
-	maxRowBytes    int
 	partitionBytes int64
 	// tables holds a *Table for each name, so that all handles share one view of its directories.
 	tables sync.Map
@@ -60,7 +59,7 @@ func Open(ctx context.Context, url string, opts Options) (*Engine, error) {
 		cql.Close()
 		return nil, err
 	}
-	e := &Engine{session: &session{cql: cql, meter: meter}, maxRowBytes: at.maxRowBytes, partitionBytes: cmp.Or(opts.PartitionBytes, 64<<20)}
+	e := &Engine{session: &session{cql: cql, meter: meter}, partitionBytes: cmp.Or(opts.PartitionBytes, 64<<20)}
 	e.clock.now = wallClock
 	return e, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
@@ -15,6 +16,8 @@ import (
 type record struct {
 	key raw
 	columns
+	// spilled says that some of the values came from pieces.
+	spilled bool
 	// history names the latest writes to a row of a conditional table, newest first.
 	history raw
 	// epoch is the highest that wrote such a row or, in a header, any row of the lane.
@@ -94,18 +97,23 @@ func (t *Table) pageRows() int {
 	return 64
 }
 
-// read returns records in key order.
-func (t *Table) read(ctx context.Context, level gocql.Consistency, d detail, condition string, args ...any) (records []record, err error) {
+// read returns records of a partition in key order, with their values in place of references.
+func (t *Table) read(ctx context.Context, level gocql.Consistency, d detail, id, condition string, args ...any) ([]record, error) {
+	records, err := t.selectRecords(ctx, level, d, condition, args...)
+	if err != nil {
+		return nil, err
+	}
 	var size int
-	err = t.session.query(ctx, level, statement{"SELECT " + d.columns() + t.cql.from + condition, args}, func(iter *gocql.Iter) int {
-		var r record
-		records, size = make([]record, 0, iter.NumRows()), 0
-		for targets := d.targets(&r); iter.Scan(targets...); {
-			records, size = append(records, r), size+len(r.key)+r.size()
+	for i := range records {
+		r := &records[i]
+		if r.hasReferences() {
+			if present, err := t.gather(ctx, id, r); !present {
+				return nil, err
+			}
 		}
-		return size
-	})
-	if err == nil && size > 0 {
+		size += len(r.key) + r.size()
+	}
+	if size > 0 {
 		// The estimate falls slowly, so that a few small rows do not let in a page of huge ones.
 		t.rowBytes.Store(max(int64(size/len(records)), t.rowBytes.Load()/2, 1))
 	}
@@ -113,12 +121,25 @@ func (t *Table) read(ctx context.Context, level gocql.Consistency, d detail, con
 	if !slices.IsSortedFunc(records, byKey) {
 		slices.SortFunc(records, byKey)
 	}
+	return records, nil
+}
+
+func (t *Table) selectRecords(ctx context.Context, level gocql.Consistency, d detail, condition string, args ...any) (records []record, err error) {
+	err = t.session.query(ctx, level, statement{"SELECT " + d.columns() + t.cql.from + condition, args}, func(iter *gocql.Iter) (size int) {
+		var r record
+		records = make([]record, 0, iter.NumRows())
+		for targets := d.targets(&r); iter.Scan(targets...); {
+			records, size = append(records, r), size+len(r.key)+r.size()
+		}
+		return size
+	})
 	return records, err
 }
 
 // readKeys returns those of a lane's records that exist.
 func (t *Table) readKeys(ctx context.Context, level gocql.Consistency, d detail, lane string, keys []raw) ([]record, error) {
-	return t.read(ctx, level, d, "id = ? AND key IN ?", lane, keys)
+	id, _, _ := strings.Cut(lane, "/")
+	return t.read(ctx, level, d, id, "id = ? AND key IN ?", lane, keys)
 }
 
 // find returns an empty record for a key that has none.
@@ -143,6 +164,6 @@ func (t *Table) readRange(ctx context.Context, d detail, id string, keys table.R
 	if reverse {
 		condition += " ORDER BY key DESC"
 	}
-	records, err = t.read(ctx, gocql.Quorum, d, condition+" LIMIT ?", append(args, limit)...)
+	records, err = t.read(ctx, gocql.Quorum, d, id, condition+" LIMIT ?", append(args, limit)...)
 	return records, len(records) == limit, err
 }

@@ -146,9 +146,10 @@ func (c *copier) add(ctx context.Context, r *record) error {
 	}
 	// A row can have grown past what one write holds. Nobody reads the child yet, so it can go in parts.
 	cells, err := c.decode(nil, r)
+	c.spill(&c.pending[lane], c.names[lane], r.key, cells)
 	size := 0
 	for _, some := range runs(cells, func(_, next table.Cell) bool {
-		if size += len(next.Value); size > batchBytes {
+		if size += cellFraming + len(next.Qualifier) + len(next.Value); size > batchBytes {
 			size = 0
 			return false
 		}
@@ -169,5 +170,5 @@ func (c *copier) flush(ctx context.Context) error {
 		}
 		batches, c.pending[lane] = append(batches, c.pending[lane].batches...), batcher{}
 	}
-	return each(ctx, batches, func(ctx context.Context, batch []statement) error { return c.session.write(ctx, batch...) })
+	return c.writeAll(ctx, batches)
 }

@@ -1,6 +1,8 @@
 package cassandra
 
 import (
+	"bytes"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -44,28 +46,45 @@ func TestScanCost(t *testing.T) {
 }
 
 func TestLargeRows(t *testing.T) {
-	a, b := twoNodes(t, cassandratest.SharedURL(t), table.Schema{}, Options{PartitionBytes: 20 << 20})
-	err := a.Apply(t.Context(), slices.Concat(rows(0, 1, value(1)), rows(1, 2, value(15<<20))))
-	require.ErrorIs(t, err, table.ErrInvalid)
-	require.ErrorContains(t, err, "15 MiB")
-	require.Empty(t, keysOf(t, b, tabletest.Everything()))
-
-	// The row grows past what one write can hold, and is then copied.
-	original := ""
-	for i := range 3 {
-		large := value(15<<20 - 100)
-		large.Qualifier = []byte(strconv.Itoa(i))
-		require.NoError(t, a.Apply(t.Context(), rows(0, 1, large)))
-		if i == 0 {
-			original = partitionsOf(t, a)[0].ID
-		}
+	a, b := twoNodes(t, cassandratest.SharedURL(t), table.Schema{}, Options{})
+	random, want := rand.NewChaCha8([32]byte{}), map[string][]byte{}
+	set := func(qualifier string, size int) table.Mutation {
+		want[qualifier] = make([]byte, size)
+		_, _ = random.Read(want[qualifier])
+		return table.Mutation{Family: "f", Qualifier: []byte(qualifier), Value: want[qualifier]}
 	}
-	require.NotEqual(t, original, partitionsOf(t, a)[0].ID)
-	require.Len(t, keysOf(t, b, tabletest.Everything()), 3)
+	writeAndCheck := func(mutations ...table.Mutation) {
+		require.NoError(t, a.AtEpoch(1).Apply(t.Context(), rows(0, 1, mutations...)))
+		cells := 0
+		require.NoError(t, b.Scan(t.Context(), tabletest.Everything(), func(_ []byte, c *table.Cell) error {
+			cells++
+			require.True(t, bytes.Equal(want[string(c.Qualifier)], c.Value) && c.Label == "", "cell %s", c.Qualifier)
+			return nil
+		}))
+		require.Len(t, want, cells)
+	}
+	many := []table.Mutation{set("empty", 0), set("huge", 20<<20+1)}
+	for i := range 20 {
+		many = append(many, set(strconv.Itoa(i), 1<<20))
+	}
+	writeAndCheck(many...)
+	original := partitionsOf(t, a)[0].ID
+	delete(want, "huge")
+	writeAndCheck(table.Mutation{Op: table.DeleteVersion, Family: "f", Qualifier: []byte("huge")}, set("0", 5), set("new", 25<<20))
+	require.NotEqual(t, original, partitionsOf(t, a)[0].ID, "a copy leaves the dead pieces behind")
+
+	for limit, row := range map[string][]table.Mutation{
+		"256 MiB": slices.Repeat([]table.Mutation{value(1 << 20)}, 257),
+		"15 MiB":  slices.Repeat([]table.Mutation{value(1000)}, 16_000),
+	} {
+		err := a.Apply(t.Context(), rows(0, 1, row...))
+		require.ErrorIs(t, err, table.ErrInvalid)
+		require.ErrorContains(t, err, limit)
+	}
 }
 
 func TestLostReplyToASwap(t *testing.T) {
-	tbl := newTable(&Engine{maxRowBytes: 1 << 20}, table.Schema{Conditional: true, Families: []table.Family{{Name: "f"}}})
+	tbl := newTable(&Engine{}, table.Schema{Conditional: true, Families: []table.Family{{Name: "f"}}})
 	write := func(c *change, old *record) *record {
 		next, err := tbl.successor(c, old)
 		require.NoError(t, err)

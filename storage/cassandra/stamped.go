@@ -50,9 +50,10 @@ func (b *batcher) add(row ...statement) {
 type laneWrite struct {
 	*Table
 	batcher
-	lane  string
-	stamp int64
-	usage usage
+	pieces batcher
+	lane   string
+	stamp  int64
+	usage  usage
 }
 
 // putStamped writes as many changes as the partition has room for. Timestamps settle their order.
@@ -131,18 +132,15 @@ func (w *laneWrite) addChange(c *change, old *record) error {
 	if err != nil {
 		return err
 	}
-	if w.epoch > 0 && len(cells) > 0 {
-		if after := w.encode(mutate(slices.Clone(cells), c.mutations), true); after.size() <= w.engine.maxRowBytes {
-			w.usage.weight = max(0, w.usage.weight-old.cellsWeight())
-			w.addRow(c.key, true, nil, after)
-			return nil
-		}
+	if w.epoch > 0 && len(cells) > 0 && !old.spilled && old.size() <= spillAbove {
+		w.usage.weight = max(0, w.usage.weight-old.cellsWeight())
+		w.addRow(c.key, true, nil, mutate(cells, c.mutations))
+		return nil
 	}
-	set := mutate(nil, c.mutations)
-	if c.has(table.DeleteRow) {
-		w.addRow(c.key, true, nil, w.encode(set, true))
+	if set := mutate(nil, c.mutations); c.has(table.DeleteRow) {
+		w.addRow(c.key, true, nil, set)
 	} else {
-		w.addRow(c.key, false, removals(cells, set, c.mutations), w.encode(set, true))
+		w.addRow(c.key, false, removals(cells, set, c.mutations), set)
 	}
 	return nil
 }
@@ -162,7 +160,9 @@ func removals(known, set []table.Cell, mutations []table.Mutation) (removed []ta
 	})
 }
 
-func (w *laneWrite) addRow(key raw, replace bool, removed []table.Cell, set columns) {
+func (w *laneWrite) addRow(key raw, replace bool, removed []table.Cell, cells []table.Cell) {
+	w.usage.weight += w.spill(&w.pieces, w.lane, key, cells)
+	set := w.encode(cells, true)
 	row := make([]statement, 0, 3)
 	if replace {
 		row = append(row, statement{w.cql.clear, []any{w.stamp - 1, w.lane, key}})
@@ -185,15 +185,20 @@ func (w *laneWrite) addRow(key raw, replace bool, removed []table.Cell, set colu
 
 // send puts the header in every batch, so that no row is stored without its epoch or clock.
 func (w *laneWrite) send(ctx context.Context) error {
+	if err := w.writeAll(ctx, w.pieces.batches); err != nil {
+		return err
+	}
 	var epoch, clock any = gocql.UnsetValue, w.stamp
 	if w.epoch > 0 {
 		epoch, clock = w.epoch, gocql.UnsetValue
 	}
 	note := statement{w.cql.note, []any{w.stamp, w.usage.weight, w.usage.dead, epoch, clock, w.lane, headerKey()}}
-	return each(ctx, w.batches, func(ctx context.Context, batch []statement) error {
-		if !w.schema.Log {
-			batch = append(batch, note)
-		}
-		return w.session.write(ctx, batch...)
-	})
+	for i := 0; i < len(w.batches) && !w.schema.Log; i++ {
+		w.batches[i] = append(w.batches[i], note)
+	}
+	return w.writeAll(ctx, w.batches)
+}
+
+func (t *Table) writeAll(ctx context.Context, batches [][]statement) error {
+	return each(ctx, batches, func(ctx context.Context, batch []statement) error { return t.session.write(ctx, batch...) })
 }

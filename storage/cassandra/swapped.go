@@ -144,7 +144,7 @@ func (t *Table) successor(c *change, old *record) (*record, error) {
 	if next.size() == 0 {
 		next.ttl = deletedSeconds
 	}
-	return next, t.checkRowSize(next.size())
+	return next, checkSize("a row of a conditional table", next.size(), maxInlineBytes)
 }
 
 // lookBack reports whether an earlier attempt was applied.

@@ -30,7 +30,6 @@ type location struct {
 	keyspace       string
 	dataCentre     string
 	replication    int
-	maxRowBytes    int
 	user, password string
 	tls            *gocql.SslOptions
 }
@@ -60,21 +59,16 @@ func parseURL(text string) (at location, err error) {
 		return at, err
 	}
 	at.dataCentre = options.Get("datacenter")
-	var maxRowMiB int
-	for name, number := range map[string]*int{"replication": &at.replication, "max_row_mib": &maxRowMiB} {
-		if options.Has(name) {
-			if *number, err = strconv.Atoi(options.Get(name)); err != nil || *number < 1 || *number > 128 {
-				return at, fmt.Errorf("the Cassandra option %s takes a number from 1 to 128", name)
-			}
+	if options.Has("replication") {
+		if at.replication, err = strconv.Atoi(options.Get("replication")); err != nil || at.replication < 1 {
+			return at, errors.New("the Cassandra option replication takes a number above zero")
 		}
 	}
-	// Cassandra refuses a write of over half a commit-log segment: 16 MiB by default.
-	at.maxRowBytes = cmp.Or(maxRowMiB, 15) << 20
 	return at, cmp.Or(at.readCredentials(parts[1], options.Get("password_file")), at.readTLS(options))
 }
 
 func parseOptions(query string) (url.Values, error) {
-	known := []string{"datacenter", "replication", "max_row_mib", "password_file", "tls", "tls_ca", "tls_cert", "tls_key", "tls_server_name"}
+	known := []string{"datacenter", "replication", "password_file", "tls", "tls_ca", "tls_cert", "tls_key", "tls_server_name"}
 	options, err := url.ParseQuery(query)
 	valid := err == nil
 	for name, values := range options {

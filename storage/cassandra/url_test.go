@@ -11,11 +11,11 @@ import (
 func TestURL(t *testing.T) {
 	t.Setenv(UserVariable, "")
 	t.Setenv(PasswordVariable, "")
-	at, err := parseURL("cassandra://me:p%40ss+:@a,b.example:9142,[::1],[::2]:1/metrics_1?datacenter=eu%20west&replication=5&max_row_mib=31")
+	at, err := parseURL("cassandra://me:p%40ss+:@a,b.example:9142,[::1],[::2]:1/metrics_1?datacenter=eu%20west&replication=5")
 	require.NoError(t, err)
 	require.Equal(t, location{
 		hosts: []string{"a", "b.example:9142", "::1", "[::2]:1"}, keyspace: "metrics_1", dataCentre: "eu west",
-		replication: 5, maxRowBytes: 31 << 20, user: "me", password: "p@ss+:",
+		replication: 5, user: "me", password: "p@ss+:",
 	}, at)
 
 	for _, option := range []string{"tls=true", "tls_ca=ca.pem", "tls_server_name=db"} {
@@ -32,8 +32,8 @@ func TestURL(t *testing.T) {
 		"cassandra://me:secret%zz@a/k":              "percent-encoded",
 		"cassandra://a/k?password=secret":           "takes these options",
 		"cassandra://a/k?tls_ca=":                   "takes these options",
-		"cassandra://a/k?replication=secret":        "from 1 to 128",
-		"cassandra://a/k?replication=0":             "from 1 to 128",
+		"cassandra://a/k?replication=secret":        "above zero",
+		"cassandra://a/k?replication=0":             "above zero",
 		"cassandra://a/k?tls=secret":                "true or false",
 		"cassandra://a/k?tls=false&tls_ca=x":        "true or false",
 		"cassandra://me@a/k":                        "both a user and a password",

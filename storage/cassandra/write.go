@@ -2,14 +2,19 @@ package cassandra
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/salar/salar/storage/table"
 )
 
-// MaxKeyBytes bounds a row key, since directories hold keys.
-const MaxKeyBytes = 4 << 10
+const (
+	// MaxKeyBytes bounds a row key, since directories hold keys.
+	MaxKeyBytes = 4 << 10
+	// MaxRowBytes bounds a write to one row, since a row is read whole.
+	MaxRowBytes = 256 << 20
+)
 
 // change is a write to one row on its way through the engine.
 type change struct {
@@ -54,12 +59,16 @@ func (t *Table) validate(row table.RowMutation) error {
 	if err := t.schema.ValidateRow(row.Key, row.Mutations); err != nil {
 		return err
 	}
-	return t.checkRowSize(row.Size() + (2*lengthBytes+1+versionBytes)*len(row.Mutations))
+	var inline int
+	for i := range row.Mutations {
+		inline += inlineSize(row.Mutations[i].Qualifier, row.Mutations[i].Value)
+	}
+	return cmp.Or(checkSize("a write to one row", row.Size(), MaxRowBytes), checkSize("the qualifiers and small cells of a write to one row", inline, maxInlineBytes))
 }
 
-func (t *Table) checkRowSize(size int) error {
-	if size > t.engine.maxRowBytes {
-		return table.Invalidf("a write of %d bytes to one row is past the limit of %d MiB on Cassandra (max_row_mib)", size, t.engine.maxRowBytes>>20)
+func checkSize(what string, size, limit int) error {
+	if size > limit {
+		return table.Invalidf("%s: %d bytes are past the limit of %d MiB on Cassandra", what, size, limit>>20)
 	}
 	return nil
 }
