@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 )
@@ -20,7 +21,7 @@ func (s *session) watch() {
 	var silences map[string]silence
 	for surveyed := time.Now(); s.ctx.Err() == nil; sleep(s.ctx, s.opts.Beat/2, nil) {
 		ctx, cancel := context.WithTimeout(s.ctx, s.beats(contactBeats))
-		c, beats, err := s.registry.survey(ctx, s.view.Load().members)
+		c, beats, err := s.registry.survey(ctx, s.wards())
 		cancel()
 		watched := min(time.Since(surveyed), s.opts.Beat)
 		if surveyed = time.Now(); err != nil {
@@ -42,9 +43,23 @@ func (s *session) watch() {
 	}
 }
 
+// wards returns the few members after this one and any that do not answer, so that the engine's
+// load does not grow with the square of the cluster.
+func (s *session) wards() (wards []member) {
+	const neighbours = 3
+	v := s.view.Load()
+	own := slices.IndexFunc(v.members, func(m member) bool { return m.ID == s.id })
+	for i := 1; i < len(v.members); i++ {
+		if m := v.members[(own+i)%len(v.members)]; i <= neighbours || !s.reaches(v.peers[m.ID]) {
+			wards = append(wards, m)
+		}
+	}
+	return wards
+}
+
 func (s *session) judge(id string, quiet silence) {
 	p := s.view.Load().peers[id]
-	if p == nil || id == s.id {
+	if p == nil {
 		return
 	}
 	limit := s.beats(silentBeats)
