@@ -1,6 +1,7 @@
 package series
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -142,7 +143,9 @@ func appendColumn(data []byte, dictionary *symbols.Table, rows []labelRow, colum
 func decodeCatalog(tenant, metric string, data []byte) (*catalog, error) {
 	c := &catalog{labelTable: labelTable{tenant: tenant, metric: metric}}
 	d := encoding.Decbuf{B: data}
-	d.UvarintBytes()
+	if d.Len() > 0 {
+		d.UvarintBytes()
+	}
 	for d.Len() > 0 && d.Err() == nil {
 		s, err := c.addShape(d.UvarintBytes())
 		if err != nil {
@@ -257,7 +260,7 @@ func metricOfCatalog(key, data []byte) (string, error) {
 func (s *Store) editCatalogs(ctx context.Context, out *catalogWriter, b *bucket, tenant, metric string, days []rowkey.Day,
 	edit func(day rowkey.Day, c *catalog) (entries []catalogEntry, changed bool, err error),
 ) error {
-	known := s.directory.days(tenant)
+	known, c, decoded := s.directory.days(tenant), &catalog{}, []byte(nil)
 	for days := range slices.Chunk(days, daysPerLoad) {
 		// On a day that the directory lacks there is at most what an unfinished flush wrote,
 		// and that flush is the one now writing it again.
@@ -277,11 +280,11 @@ func (s *Store) editCatalogs(ctx context.Context, out *catalogWriter, b *bucket,
 			return err
 		}
 		for _, day := range days {
-			c := &catalog{}
-			if data := stored[day]; data != nil {
+			if data := stored[day]; !bytes.Equal(data, decoded) {
 				if c, err = decodeCatalog(tenant, metric, data); err != nil {
 					return err
 				}
+				decoded = data
 			}
 			c.index(s.layout)
 			entries, changed, err := edit(day, c)
@@ -301,6 +304,9 @@ type catalogWriter struct {
 	batch rowBatch
 	cache *catalogCache
 	stale []cacheKey
+	// entries were encoded last, as data. In a backfill the next day mostly has the same.
+	entries []catalogEntry
+	data    []byte
 }
 
 func (s *Store) newCatalogWriter() *catalogWriter {
@@ -310,7 +316,10 @@ func (s *Store) newCatalogWriter() *catalogWriter {
 func (w *catalogWriter) replace(ctx context.Context, which cacheKey, key []byte, oldSize int, entries []catalogEntry) error {
 	var data []byte
 	if len(entries) > 0 {
-		data = encodeCatalog(which.metric, entries)
+		if !slices.Equal(entries, w.entries) {
+			w.entries, w.data = entries, encodeCatalog(which.metric, entries)
+		}
+		data = w.data
 	}
 	w.batch.startRow(key)
 	for part := 0; part*maxCellBytes <= max(len(data), oldSize); part++ {

@@ -205,7 +205,7 @@ func (f *flush) writeTable(ctx context.Context, t *labelTable) error {
 	return f.store.editCatalogs(ctx, f.catalogs, f.bucket, t.tenant, t.metric, f.unlisted, func(day rowkey.Day, c *catalog) ([]catalogEntry, bool, error) {
 		written := f.days[tenantDay{t.tenant, day}]
 		entries, changed := uniteEntries(c.entries, written.entries)
-		written.entries = nil
+		written.entries = written.entries[:0]
 		return entries, changed, nil
 	})
 }
