@@ -183,7 +183,7 @@ func fuzzFormat(f *testing.F, format file.Format, seeds ...string) {
 		// Whatever is accepted must print as lines that read back without complaint.
 		var printed bytes.Buffer
 		importText(t, file.Importer{Format: format, Sink: file.NewPrinter(&printed)}, text)
-		again := importText(t, file.Importer{Format: file.JSONLines}, printed.String())
+		again := importText(t, file.Importer{Format: file.JSONLines, Sheet: sheet.Options{TimeUnit: "ms"}}, printed.String())
 		require.NoError(t, again.err)
 		for _, rejection := range again.rejections {
 			require.Contains(t, rejection, `no "metric"`, "only the server refuses a series without labels")
