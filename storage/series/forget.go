@@ -122,22 +122,31 @@ func (s *Store) forgetTenants() {
 	s.changes.forget(func(name string) bool { return s.census.tenants[name] == nil })
 }
 
-// dropDayIfEmpty takes a day out of the directory once a purge has left its catalog empty. The
-// caller holds the maintenance lock.
-func (s *Store) dropDayIfEmpty(ctx context.Context, b *bucket, key tenantDay) error {
-	empty := true
-	scan := table.Scan{Ranges: []table.Range{tenantRange(b.number, key.day, key.tenant)}, Limit: 1, Background: true}
-	err := s.tables.catalog.Scan(ctx, scan, func([]byte, *table.Cell) error {
-		empty = false
-		return table.ErrStopScan
-	})
-	if err != nil || !empty {
-		return err
+// dropEmptyDays takes out of the directory those of the days whose catalog a purge has left empty.
+// The caller holds the maintenance lock.
+func (s *Store) dropEmptyDays(ctx context.Context, b *bucket, days []tenantDay) error {
+	var empty []tenantDay
+	for _, key := range days {
+		listed := false
+		scan := table.Scan{Ranges: []table.Range{tenantRange(b.number, key.day, key.tenant)}, Limit: 1, Background: true}
+		err := s.tables.catalog.Scan(ctx, scan, func([]byte, *table.Cell) error {
+			listed = true
+			return table.ErrStopScan
+		})
+		if err != nil {
+			return err
+		} else if !listed {
+			empty = append(empty, key)
+		}
 	}
-	keys := []tenantDay{key}
-	if err := s.dropLastPack(ctx, b, key, keys); err != nil {
-		return err
+	if len(empty) == 0 {
+		return nil
+	}
+	for _, key := range empty {
+		if err := s.dropLastPack(ctx, b, key, empty); err != nil {
+			return err
+		}
 	}
 	defer s.catalogs.clear()
-	return s.editDirectory(ctx, b, keys, func(_ tenantDay, entry *bucketDay) { *entry = bucketDay{} })
+	return s.editDirectory(ctx, b, empty, func(_ tenantDay, entry *bucketDay) { *entry = bucketDay{} })
 }

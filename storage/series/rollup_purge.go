@@ -8,7 +8,7 @@ import (
 	"github.com/salar/salar/storage/codec"
 )
 
-// rollupCut removes a deletion's five-minute slots from the rollups of one metric, as far as the
+// rollupCut removes a deletion's five-minute slots from the rollups, as far as the
 // rows of one day go. An hour that it only cuts into takes the five-minute runs that are left.
 type rollupCut struct {
 	day      rowkey.Day
@@ -18,9 +18,9 @@ type rollupCut struct {
 	survivor func(rowkey.ID)
 }
 
-// purgeRollups takes the query's range from the rollups of a catalog's picked entries. The caller
+// purgeRollups takes the query's range from the rollups of the picked entries. The caller
 // holds the maintenance lock.
-func (s *Store) purgeRollups(ctx context.Context, b *bucket, q *Query, day rowkey.Day, c *catalog, picked []uint32, survivor func(rowkey.ID)) error {
+func (s *Store) purgeRollups(ctx context.Context, b *bucket, q *Query, day rowkey.Day, catalogs []pickedCatalog, survivor func(rowkey.ID)) error {
 	if s.rollups.retention == 0 {
 		return nil
 	}
@@ -42,17 +42,19 @@ func (s *Store) purgeRollups(ctx context.Context, b *bucket, q *Query, day rowke
 	for index := range cut.out {
 		cut.out[index].table = s.rollups.tables[index]
 	}
-	for ranks := range slices.Chunk(picked, 256) {
-		sel := &Selection{store: s, query: *q}
-		for i, rank := range ranks {
-			e := &c.entries[rank]
-			sel.series = append(sel.series, selected{row: e.row, key: e.key, firstDay: day, lastDay: day, afterGap: i > 0 && ranks[i-1] != rank-1})
-		}
-		if err := cut.run(ctx, sel, part{bucket: b.number, end: len(ranks)}); err != nil {
-			return err
+	for _, c := range catalogs {
+		for ranks := range slices.Chunk(c.picked, 256) {
+			sel := &Selection{store: s, query: *q}
+			for i, rank := range ranks {
+				e := &c.entries[rank]
+				sel.series = append(sel.series, selected{row: e.row, key: e.key, firstDay: day, lastDay: day, afterGap: i > 0 && ranks[i-1] != rank-1})
+			}
+			if err := cut.run(ctx, sel, part{bucket: b.number, end: len(ranks)}); err != nil {
+				return err
+			}
 		}
 	}
-	return nil
+	return cut.flush(ctx)
 }
 
 func (c *rollupCut) run(ctx context.Context, sel *Selection, p part) error {
@@ -79,6 +81,13 @@ func (c *rollupCut) run(ctx context.Context, sel *Selection, p part) error {
 			return r.err
 		}
 	}
+	if c.out[fineTier].full() || c.out[hourlyTier].full() {
+		return c.flush(ctx)
+	}
+	return nil
+}
+
+func (c *rollupCut) flush(ctx context.Context) error {
 	for index := range c.out {
 		if err := c.out[index].flush(ctx); err != nil {
 			return err
