@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,8 +120,7 @@ func openPlace(ctx context.Context, where string) (p place, err error) {
 func openSource(ctx context.Context, where string) (place, *storecopy.Source, error) {
 	if !engines.IsURL(where) {
 		if exists, err := folder.Exists(vfs.Default, filepath.Join(where, folder.Store)); !exists {
-			// The name is left out, since it may be a mistyped URL with a password.
-			return place{}, nil, errors.Join(errors.New("it is neither an engine's URL nor a data folder that holds a store"), errors.Unwrap(err))
+			return place{}, nil, cmp.Or(err, fmt.Errorf("%s is not a data folder that holds a store", where))
 		}
 	}
 	p, err := openPlace(ctx, where)

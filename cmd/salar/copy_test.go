@@ -7,6 +7,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
 
+	"github.com/salar/salar/server/cluster"
+	"github.com/salar/salar/server/cluster/clustertest"
 	"github.com/salar/salar/server/folder"
 	"github.com/salar/salar/storage/bigtable/bigtabletest"
 	"github.com/salar/salar/storage/series"
@@ -66,8 +68,8 @@ func TestCopyRefusals(t *testing.T) {
 		require.NoDirExists(t, unused)
 	}
 	refused(source, source+"/", "two different places")
-	refused(unused, url, "neither an engine's URL nor a data folder")
-	refused("cassandra:/me:secret@host/keyspace", url, "neither an engine's URL nor a data folder")
+	refused(unused, url, "is not a data folder")
+	refused(source, "cassandra:/me:secret@host/keyspace", "the target: an engine's URL is")
 	refused(url, unused, "the source: it holds no store")
 	refused(source, "mysql://me:secret@host/db", "the target: an engine's URL is")
 	refused(source, other, "already holds another store")
@@ -76,8 +78,25 @@ func TestCopyRefusals(t *testing.T) {
 	lock, err := folder.Lock(vfs.Default, source)
 	require.NoError(t, err)
 	defer lock.Close()
-	refused(source, unused, "the source: ")
-	refused(other, source, "the target: ")
+	refused(source, unused, "the source: locking the folder")
+	refused(other, source, "the target: locking the folder")
+}
+
+func TestCopyWaitsForAClusterToStop(t *testing.T) {
+	nodes := clustertest.New(t, clustertest.Options{})
+	node := nodes.Add()
+	nodes.AwaitBalance()
+	url, dir := nodes.Server.Setenv(t), t.TempDir()
+	_, _, err := execute(t, "copy", "--from", url, "--to", dir)
+	require.ErrorContains(t, err, "nodes are running on it")
+
+	nodes.Stop(node)
+	_, _, err = execute(t, "copy", "--from", url, "--to", dir)
+	require.NoError(t, err)
+	withStore(t, dir, series.Options{}, func(engine table.Engine, _ *series.Store) {
+		_, err := engine.OpenTable(t.Context(), cluster.Table)
+		require.ErrorIs(t, err, table.ErrNotFound, "leases and the secret stay behind")
+	})
 }
 
 func TestCopyProgress(t *testing.T) {

@@ -20,8 +20,10 @@ type Options struct {
 	Registerer prometheus.Registerer
 }
 
-// IsURL tells the URL of an engine, known or not, from the name of a folder.
-func IsURL(text string) bool { return strings.Contains(text, "://") }
+// IsURL tells the URL of an engine, even an unknown or mistyped one, from the name of a folder.
+func IsURL(text string) bool {
+	return strings.Contains(text, "://") || strings.HasPrefix(text, bigtable.Scheme+":") || strings.HasPrefix(text, cassandra.Scheme+":")
+}
 
 // Open connects to an engine whose tables are table.Conditional and table.Fenced. Its errors do not
 // repeat the URL, which may hold a password.
