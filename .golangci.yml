@@ -107,7 +107,7 @@ linters:
             - github.com/salar/salar/internal
         storage-bigtable:
           list-mode: lax
-          files: ["${base-path}/storage/bigtable/**", "!$test"]
+          files: ["${base-path}/storage/bigtable/**", "!$test", "!**/bigtabletest/**"]
           deny: *project
           allow:
             - github.com/salar/salar/storage/bigtable
