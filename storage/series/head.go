@@ -1,7 +1,6 @@
 package series
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -102,30 +101,6 @@ func (b *bucket) generationsLocked() []*generation { return append(slices.Clip(b
 func (s *Store) newGeneration(r *roster) *generation {
 	s.lastGeneration++
 	return newGeneration(s.lastGeneration, r, s.now())
-}
-
-// enrol returns the number of a series in the bucket's active roster, adding it if the limits allow.
-func (s *Store) enrol(b *bucket, ident *identity, limits *Limits) (uint32, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	r := b.active.roster
-	before := r.bytes
-	series, found := r.find(ident)
-	switch {
-	case found:
-		if r.hasNewTraits(series, ident) && (limits == nil || !s.census.full()) {
-			r.place(series, ident)
-		}
-	case len(r.members) >= maxSeriesPerBucket || r.bytes >= math.MaxUint32:
-		return 0, fmt.Errorf("its bucket is at the limit of %d active series or 4 GiB of labels", maxSeriesPerBucket)
-	default:
-		if err := s.census.enrol(ident.tenant, ident.metric, limits); err != nil {
-			return 0, err
-		}
-		series = r.add(ident)
-	}
-	s.census.bytes.Add(r.bytes - before)
-	return series, nil
 }
 
 // seal ends the active generation of each bucket, and returns an id that is at or above theirs
