@@ -47,8 +47,8 @@ lint: $(BIN)/golangci-lint
 e2e: $(E2E_PEERS)
 	cd e2e && go test -count=1 -timeout 20m ./...
 
-# Needs helm, docker-compose and systemd-analyze, but no container engine.
-deploy-test: $(BIN)/prometheus $(BIN)/alertmanager
+# Needs helm, docker-compose, systemd-analyze and what Cassandra needs, but no container engine.
+deploy-test: $(BIN)/prometheus $(BIN)/alertmanager $(CASSANDRA)
 	cd e2e && go test -count=1 -tags deploy -parallel 8 ./deploy
 
 # The race detector needs cgo.

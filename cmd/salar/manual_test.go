@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/salar/salar/server/config"
+	"github.com/salar/salar/storage/cassandra"
 )
 
 // The manual's reference is its tables: a flag is described by a cell under a heading that starts
@@ -66,7 +67,7 @@ func TestEveryFlagIsDocumentedOnce(t *testing.T) {
 }
 
 func TestVariablesFollowTheDocumentedRule(t *testing.T) {
-	var variables []string
+	variables := []string{cassandra.UserVariable, cassandra.PasswordVariable}
 	for _, command := range newParser(t.Context(), streams{}).Model.Leaves(true) {
 		for _, flag := range command.Flags {
 			require.Equal(t, []string{"SALAR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)

@@ -11,6 +11,11 @@ x-cassandra: &cassandra
     CASSANDRA_CLUSTER_NAME: salar
     CASSANDRA_SEEDS: cassandra-1
     MAX_HEAP_SIZE: 1G
+    # By default Cassandra acknowledges a write before it is synced, and one power cut stops all three.
+    JVM_EXTRA_OPTS: >-
+      -Dcassandra.config.allow_system_properties=true
+      -Dcassandra.settings.commitlog_sync=batch
+      -Dcassandra.settings.commitlog_sync_period=0ms
   # It asks for no password, so only the Salar nodes share its network.
   networks: [storage]
   healthcheck:
@@ -28,7 +33,7 @@ x-salar: &salar
     secrets: {condition: service_completed_successfully}
     cassandra-3: {condition: service_healthy}
 
-x-engine: &engine cassandra://cassandra-1,cassandra-2,cassandra-3/salar
+x-engine: &engine cassandra://cassandra-1,cassandra-2,cassandra-3/salar?replication=3
 
 services:
   secrets:

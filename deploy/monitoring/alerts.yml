@@ -107,3 +107,36 @@ groups:
         annotations:
           summary: "Alerts of tenant {{ $labels.tenant }} do not reach an Alertmanager"
           description: Check the Alertmanagers in that tenant's rules section.
+
+  - name: salar-cluster
+    rules:
+      - alert: SalarBucketsUnserved
+        expr: salar_cluster_buckets_unassigned > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} sees {{ $value }} buckets that no node holds"
+          description: Writes and queries that need them fail. See /api/v1/status/cluster and the nodes' logs.
+
+      - alert: SalarNodesUnreachable
+        expr: salar_cluster_unreachable_nodes > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach {{ $value }} of the other nodes"
+          description: Each node's advertised address must reach its gRPC port, as plain TCP.
+
+      - alert: SalarHeartbeatsFail
+        expr: rate(salar_cluster_heartbeat_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps failing to renew its leases"
+          description: The engine is slow or unreachable from this node, which may lose its buckets.
+
+      - alert: SalarNodeFlaps
+        expr: increase(salar_cluster_sessions_lost_total[1h]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps losing its buckets to other nodes"
+          description: It stalls for longer than its lease. Look for CPU throttling, swapping or a slow engine.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/salar/salar/bench/rig"
 	"github.com/salar/salar/e2e/harness"
+	"github.com/salar/salar/storage/cassandra/cassandratest"
 )
 
 type service struct {
@@ -46,7 +47,8 @@ func readServices(t *testing.T, file string) map[string]service {
 	return project.Services
 }
 
-// newStack reads a Compose file. The name "salar" resolves to the service entry.
+// newStack reads a Compose file. The name "salar" resolves to the service entry, and hosts are as
+// in a sandbox.
 func newStack(t *testing.T, file, entry string, hosts ...string) *stack {
 	s := &stack{t: t, services: readServices(t, file), boxes: map[string]*sandbox{}}
 	for name := range s.services {
@@ -83,6 +85,7 @@ func (s *stack) startSalar(name string) *rig.Process {
 	img := readImage(s.t)
 	require.Empty(s.t, slices.Concat(s.services[name].Entrypoint, s.services[name].Command), "the image's own command is used")
 	for key, value := range s.services[name].Environment {
+		require.NotContains(s.t, s.boxes[name].move(value), "cassandra-", "a host that was not moved to loopback")
 		img.env = append(img.env, key+"="+value)
 	}
 	return s.boxes[name].start(slices.Concat(img.entrypoint, img.cmd), img.env, img.healthURL)
@@ -142,6 +145,21 @@ func TestComposeStack(t *testing.T) {
 	requireRoundTrip(t, s.boxes["salar"].client(admin), s.grafana())
 	s.requireMonitored(1)
 	require.NoError(t, server.Stop())
+}
+
+func TestComposeCluster(t *testing.T) {
+	t.Parallel()
+	cassandra, err := cassandratest.Start(t.Context(), cassandratest.Options{Dir: t.TempDir(), Nodes: 3})
+	require.NoError(t, err)
+	t.Cleanup(cassandra.Kill)
+	s := newStack(t, "cluster.yaml", "salar-1", "cassandra-1,cassandra-2,cassandra-3", cassandra.Hosts())
+	s.makeSecrets()
+	nodes := []*rig.Process{s.startSalar("salar-1"), s.startSalar("salar-2"), s.startSalar("salar-3")}
+	requireRoundTrip(t, s.boxes["salar-3"].client(s.secret("salar-3", "/secrets/admin.token")), s.grafana())
+	s.requireMonitored(len(nodes))
+	for _, node := range nodes {
+		require.NoError(t, node.Stop())
+	}
 }
 
 func TestContainersAreUnprivilegedAndPublishOnlyOnLoopback(t *testing.T) {

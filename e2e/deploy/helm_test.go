@@ -114,6 +114,9 @@ func (r release) startPod(t *testing.T, workload string) (*sandbox, *rig.Process
 		references = append(references, "$("+variable.Name+")", value)
 		img.env = append(img.env, variable.Name+"="+value)
 	}
+	if strings.Contains(strings.Join(img.env, " "), emulatedEngine) {
+		require.Contains(t, strings.Join(img.env, " "), emulatorVariable+"=127.0.0.1:")
+	}
 	process := box.start(slices.Concat(img.entrypoint, container.Args), img.env, container.Readiness.url())
 	_, err := rig.Client{URL: box.move(container.Liveness.url())}.Do(t.Context(), http.MethodGet, "", nil, nil)
 	require.NoError(t, err)
@@ -162,6 +165,21 @@ config:
 	rules, err := box.client(strings.TrimSpace(token.Stdout)).Do(t.Context(), http.MethodGet, "/api/v1/rules", nil, nil)
 	require.NoError(t, err)
 	require.Contains(t, string(rules), "vector(1)")
+}
+
+func TestChartOnAnEngine(t *testing.T) {
+	t.Parallel()
+	r := render(t, "engine: {existingSecret: mine}\nenv: [{name: "+emulatorVariable+", value: '"+harness.Salar(t, "").GRPCAddr+"'}]")
+	r["Secret/mine"] = object{Data: map[string]string{"url": base64.StdEncoding.EncodeToString([]byte(emulatedEngine))}}
+	require.NotContains(t, r, "StatefulSet/salar")
+	require.Equal(t, 3, r["Deployment/salar"].Spec.Replicas)
+	first, leaving := r.startPod(t, "Deployment/salar")
+	second, _ := r.startPod(t, "Deployment/salar")
+	write, read := r.secret(t, "salar-tokens", "write"), r.secret(t, "salar-tokens", "read")
+	requireRoundTrip(t, first.client(write), second.client(read))
+	require.NoError(t, leaving.Stop())
+	requireRoundTrip(t, second.client(write), second.client(read))
+	require.NoDirExists(t, first.place("/var/lib/salar"), "the pod has nowhere to write")
 }
 
 func TestChartWithTLS(t *testing.T) {

@@ -20,7 +20,13 @@ import (
 	"github.com/salar/salar/e2e/harness"
 )
 
-const deployDir = "../../deploy"
+const (
+	deployDir = "../../deploy"
+
+	// With this variable, another Salar's table API serves as the nodes' engine.
+	emulatorVariable = "BIGTABLE_EMULATOR_HOST"
+	emulatedEngine   = "bigtable://test/test"
+)
 
 func TestMain(m *testing.M) { harness.Main(m) }
 

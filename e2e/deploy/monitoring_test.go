@@ -75,7 +75,9 @@ func TestDashboardAndAlertsFitWhatSalarExports(t *testing.T) {
 	require.NoError(t, os.WriteFile(rules, []byte("groups: [{name: g, interval: 1s, rules: [{record: one, expr: vector(1)}]}]"), 0o600))
 	config := fmt.Sprintf("rules: {default: {rule_files: [%q], alerting: {alertmanagers: [static_configs: [targets: [%q]]]}}}",
 		rules, harness.Alertmanager(t, "").Addr)
-	servers := []*harness.Server{harness.Salar(t, config)}
+	node := harness.NewSalar(t, "", "--engine", emulatedEngine)
+	node.Env = []string{emulatorVariable + "=" + harness.Salar(t, "").GRPCAddr}
+	servers := []*harness.Server{harness.Salar(t, config), node.Start()}
 	var targets []string
 	for _, server := range servers {
 		targets = append(targets, server.Addr)
@@ -83,7 +85,7 @@ func TestDashboardAndAlertsFitWhatSalarExports(t *testing.T) {
 	prometheus := harness.Prometheus(t, fmt.Sprintf(
 		"scrape_configs: [{job_name: salar, scrape_interval: 500ms, static_configs: [{targets: [%s]}]}]", strings.Join(targets, ", ")))
 
-	prometheus.Await(fmt.Sprintf("count(count_over_time(prometheus_notifications_dropped_total{job='salar'}[1m]) > 2) == %d", len(servers)))
+	prometheus.Await("count_over_time(prometheus_notifications_dropped_total[1m]) > 2 and on () count(salar_build_info) == 2")
 	for _, alert := range alertExpressions(t) {
 		if alert.title != "SalarDiskFilling" { // That depends on the machine.
 			require.Empty(t, prometheus.Query(alert.query, time.Now()), "%s fires on a healthy server", alert.title)

@@ -11,7 +11,8 @@ imagePullSecrets: []
 engine:
   # cassandra://HOST,HOST/KEYSPACE or bigtable://PROJECT/INSTANCE
   url: ""
-  # A Secret whose key "url" holds that, for one that contains a password.
+  # A Secret whose key "url" holds that, for one that contains a password. Cassandra's
+  # credentials can also come from variables, under env.
   existingSecret: ""
 
 # 1 without an engine, and 3 with one, if left out.
