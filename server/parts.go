@@ -19,6 +19,7 @@ import (
 	"github.com/salar/salar/server/config"
 	"github.com/salar/salar/server/folder"
 	"github.com/salar/salar/storage/series"
+	"github.com/salar/salar/storage/table"
 	"github.com/salar/salar/storage/tablet"
 )
 
@@ -47,6 +48,7 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 	}
 	s.engine, err = tablet.Open(s.path(folder.Store), tablet.Options{
 		FS: s.opts.fs, Memory: s.shares.Engine, Now: s.opts.now, Logger: s.logger, Registerer: s.metrics.registry,
+		Accept: func(found table.Engine) error { return series.CheckFormat(ctx, found) },
 	})
 	if err != nil {
 		return fmt.Errorf("opening the tables in %s: %w", s.config.Data, err)
