@@ -24,7 +24,7 @@ func storeMetrics() []storeMetric {
 	return []storeMetric{
 		{desc("files", "Live table files."), gauge, func(m *pebble.Metrics) float64 { return float64(m.Total().TablesCount) }},
 		{desc("read_amplification", "Sorted runs that a read may have to consult."), gauge, func(m *pebble.Metrics) float64 { return float64(m.ReadAmp()) }},
-		{desc("memtable_bytes", "Memory that memtables hold."), gauge, func(m *pebble.Metrics) float64 { return float64(m.MemTable.Size) }},
+		{desc("memtable_bytes", "Memory that memtables hold."), gauge, func(m *pebble.Metrics) float64 { return float64(m.MemTable.Size + m.MemTable.ZombieSize) }},
 		{desc("cache_bytes", "Memory that cached blocks hold."), gauge, func(m *pebble.Metrics) float64 { return float64(m.BlockCache.Size) }},
 		{desc("cache_hits_total", "Blocks found in the cache."), counter, func(m *pebble.Metrics) float64 { return float64(m.BlockCache.Hits) }},
 		{desc("cache_misses_total", "Blocks read from files."), counter, func(m *pebble.Metrics) float64 { return float64(m.BlockCache.Misses) }},
