@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
@@ -51,16 +52,19 @@ func prepareKeyspace(ctx context.Context, at location, logger *slog.Logger) erro
 		return err
 	}
 	defer cql.Close()
-	err = retry(ctx, func() error {
-		return keyspaceMaker{cql: cql, at: at, logger: logger}.make(ctx)
-	})
-	if err != nil {
+	k := keyspaceMaker{cql: cql, at: at, logger: logger}
+	err = retryFor(ctx, schemaPatience, func() error { return k.make(ctx) })
+	if err == nil {
+		k.awaitTables(ctx)
+	}
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return fmt.Errorf("preparing keyspace %s: %w", at.keyspace, err)
 	}
-	// Another process may have just made the tables. A node that is down never agrees, and need not.
-	_ = cql.AwaitSchemaAgreement(ctx)
 	return nil
 }
+
+// schemaPatience outlasts the minute after which a node that missed a change asks for it.
+const schemaPatience = 3 * time.Minute
 
 type keyspaceMaker struct {
 	cql    *gocql.Session
@@ -91,18 +95,41 @@ func (k keyspaceMaker) make(ctx context.Context) error {
 	}
 	k.reviewReplication(replication)
 
-	missing := definitions()
-	iter := k.query(`SELECT table_name FROM system_schema.tables WHERE keyspace_name = ?`, k.at.keyspace).IterContext(ctx)
-	for name := ""; iter.Scan(&name); {
-		delete(missing, name)
-	}
-	err = iter.Close()
+	missing, err := missingTables(ctx, k.query(tablesQuery, k.at.keyspace))
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		if err == nil {
 			err = k.query(fmt.Sprintf(`CREATE TABLE IF NOT EXISTS "%s".%s %s`, k.at.keyspace, name, missing[name])).ExecContext(ctx)
 		}
 	}
 	return err
+}
+
+const tablesQuery = `SELECT table_name FROM system_schema.tables WHERE keyspace_name = ?`
+
+func missingTables(ctx context.Context, tables *gocql.Query) (map[string]string, error) {
+	missing, iter := definitions(), tables.IterContext(ctx)
+	for name := ""; iter.Scan(&name); {
+		delete(missing, name)
+	}
+	return missing, iter.Close()
+}
+
+// awaitTables waits for every node that answers to learn of the tables, whoever made them: one
+// that has not fails the requests that reach it. A node that never does is left to the quorum.
+func (k keyspaceMaker) awaitTables(ctx context.Context) {
+	_ = each(ctx, k.cql.GetHosts(), func(ctx context.Context, host *gocql.HostInfo) error {
+		err := retryFor(ctx, schemaPatience, func() error {
+			missing, err := missingTables(ctx, k.query(tablesQuery, k.at.keyspace).SetHostID(host.HostID()))
+			if len(missing) > 0 && err == nil {
+				return errors.New("it lacks some tables")
+			}
+			return nil
+		})
+		if err != nil {
+			k.logger.Warn("a Cassandra node has not taken the schema", "node", host.ConnectAddressAndPort(), "err", err)
+		}
+		return nil
+	})
 }
 
 func (k keyspaceMaker) createKeyspace(ctx context.Context) (replication map[string]string, err error) {

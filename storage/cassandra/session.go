@@ -38,7 +38,7 @@ func connect(at location, keyspace string) (*gocql.Session, error) {
 	config.Consistency, config.SerialConsistency = gocql.Quorum, gocql.Serial
 	config.DefaultIdempotence = true
 	config.ReconnectInterval = time.Second
-	config.MaxWaitSchemaAgreement = 10 * time.Second
+	config.MaxWaitSchemaAgreement = time.Second // awaitTables waits once for all the changes.
 	config.WriteCoalesceWaitTime = 0
 	config.Metadata.CacheMode = gocql.KeyspaceOnly
 	others := gocql.RoundRobinHostPolicy()
@@ -134,7 +134,9 @@ func (s *session) swap(ctx context.Context, statements ...statement) (applied bo
 	return applied, err
 }
 
-func retry(ctx context.Context, attempt func() error) error {
+func retry(ctx context.Context, attempt func() error) error { return retryFor(ctx, patience, attempt) }
+
+func retryFor(ctx context.Context, limit time.Duration, attempt func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -144,7 +146,7 @@ func retry(ctx context.Context, attempt func() error) error {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(limit))
 	switch {
 	case err == nil:
 		return nil
