@@ -745,6 +745,7 @@ components:
         pushedDown: {$ref: '#/components/schemas/Strings'}
         engine: {type: boolean}
         delegated: {$ref: '#/components/schemas/Strings'}
+        distributed: {$ref: '#/components/schemas/Strings'}
         scans:
           type: array
           items:

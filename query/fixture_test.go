@@ -46,6 +46,16 @@ type world struct {
 	now   int64
 	store *series.Store
 	shut  func()
+	engines
+}
+
+type engines struct {
+	promEngine *promql.Engine
+	nrqlEngine *nrql.Engine
+}
+
+func newEngines(store scan.Store, executor *scan.Executor) engines {
+	return engines{promql.NewEngine(store, executor, promql.Options{CacheBytes: -1}), nrql.NewEngine(store, executor, nrql.Options{})}
 }
 
 func newWorld(t testing.TB, rollups time.Duration) *world {
@@ -58,6 +68,7 @@ func newWorld(t testing.TB, rollups time.Duration) *world {
 func (w *world) restart() {
 	w.shut()
 	w.store, w.shut = seriestest.Open(w.t, w.fs, w.opts)
+	w.engines = newEngines(scan.Local(w.store), scan.NewExecutor(scan.Options{}))
 }
 
 func (w *world) flush() { require.NoError(w.t, w.store.Flush(w.t.Context())) }
@@ -109,9 +120,11 @@ func (in inputs) Describe(entry int, d *series.Description) error {
 	return nil
 }
 
-func (w *world) write(all []*input) {
-	batch := w.store.NewBatch(tenant.Default)
-	defer w.store.Release(batch)
+func (w *world) write(all []*input) { write(w.t, w.store, all) }
+
+func write(t testing.TB, store series.Appender, all []*input) {
+	batch := store.NewBatch(tenant.Default)
+	defer store.Release(batch)
 	for _, in := range all {
 		batch.AddSeries(batch.Hash(fmt.Append(nil, in.labels, in.traits)))
 		for _, s := range in.samples {
@@ -122,9 +135,9 @@ func (w *world) write(all []*input) {
 			}
 		}
 	}
-	result, err := w.store.Append(w.t.Context(), batch, inputs(all))
-	require.NoError(w.t, err)
-	require.NoError(w.t, result.Err)
+	result, err := store.Append(t.Context(), batch, inputs(all))
+	require.NoError(t, err)
+	require.NoError(t, result.Err)
 }
 
 type promAnswer struct {
@@ -136,8 +149,7 @@ type promAnswer struct {
 
 func (w *world) promQL(query string, s span) promAnswer {
 	query = strings.ReplaceAll(query, "$w", fmt.Sprint(s.width, "ms"))
-	engine := promql.NewEngine(scan.Local(w.store), scan.NewExecutor(scan.Options{}), promql.Options{CacheBytes: -1})
-	result, err := engine.Range(w.t.Context(), query, time.UnixMilli(s.start), time.UnixMilli(s.end), time.Duration(s.step)*time.Millisecond, promql.QueryOptions{})
+	result, err := w.promEngine.Range(w.t.Context(), query, time.UnixMilli(s.start), time.UnixMilli(s.end), time.Duration(s.step)*time.Millisecond, promql.QueryOptions{})
 	require.NoError(w.t, err, query)
 	defer result.Close()
 	a := promAnswer{Values: map[string][]float64{}, read: result.SamplesRead}
@@ -170,12 +182,8 @@ func (s span) nrql(query string) string {
 	return fmt.Sprintf("SELECT %s SINCE %d UNTIL %d TIMESERIES %d milliseconds LIMIT MAX", query, s.start, s.end, s.step)
 }
 
-func (w *world) nrqlEngine() *nrql.Engine {
-	return nrql.NewEngine(scan.Local(w.store), scan.NewExecutor(scan.Options{}), nrql.Options{})
-}
-
 func (w *world) nrql(query string, s span) (a nrqlAnswer) {
-	result, err := w.nrqlEngine().Query(w.t.Context(), s.nrql(query), nrql.QueryOptions{})
+	result, err := w.nrqlEngine.Query(w.t.Context(), s.nrql(query), nrql.QueryOptions{})
 	require.NoError(w.t, err, query)
 	defer result.Close()
 	var text bytes.Buffer
@@ -187,7 +195,7 @@ func (w *world) nrql(query string, s span) (a nrqlAnswer) {
 }
 
 func (w *world) nrqlReads(query string, s span) int64 {
-	explanation, err := w.nrqlEngine().Explain(w.t.Context(), s.nrql(query), nrql.QueryOptions{})
+	explanation, err := w.nrqlEngine.Explain(w.t.Context(), s.nrql(query), nrql.QueryOptions{})
 	require.NoError(w.t, err, query)
 	return explanation.SamplesRead
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/salar/salar/internal/tenant"
 	"github.com/salar/salar/query/scan"
+	"github.com/salar/salar/server/cluster/clustertest"
+	"github.com/salar/salar/server/cluster/fanout/fanouttest"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series"
 )
@@ -35,7 +37,7 @@ func (d describer) Describe(entry int, description *series.Description) error {
 	return nil
 }
 
-func write(t testing.TB, store *series.Store, owner string, all ...given) {
+func write(t testing.TB, store series.Appender, owner string, all ...given) {
 	t.Helper()
 	batch := store.NewBatch(owner)
 	defer store.Release(batch)
@@ -81,6 +83,14 @@ func ask(ctx context.Context, t require.TestingT, e *Engine, query string) (*ans
 // newEngine has more workers than a small test needs, so that their partial answers must be mixed.
 func newEngine(store *series.Store) *Engine {
 	return NewEngine(scan.Local(store), scan.NewExecutor(scan.Options{Workers: 3}), Options{})
+}
+
+// newClusterEngine returns the engine of one of three nodes, and that node.
+func newClusterEngine(t testing.TB) (e *Engine, node *fanouttest.Node) {
+	fanouttest.New(t, clustertest.Options{Buckets: 6}, scan.Options{Workers: 2}, func(n *fanouttest.Node) {
+		e, node = NewEngine(n, n.Executor, Options{}), n
+	})
+	return e, node
 }
 
 // fleet stores a gauge, load, and a counter, requests_total, for each of 4 modes of each host. They

@@ -2,6 +2,7 @@ package nrql
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -25,33 +26,50 @@ import (
 // list of events. The data straddles a midnight, and lies partly in tables and partly in the head.
 func TestAgainstNaiveEvaluator(t *testing.T) {
 	for seed := range uint64(3) {
-		g := generator{rand.New(rand.NewPCG(seed, 0))}
-		store, all := seriestest.New(t), g.series()
-		for half := range 2 {
-			for _, s := range all {
-				s.samples = slices.Clone(s.samples[half*len(s.samples)/2 : (half+1)*len(s.samples)/2])
-				write(t, store, tenant.Default, s)
-			}
-			if half == 0 {
-				require.NoError(t, store.FlushHead(t.Context()))
-			}
+		store := seriestest.New(t)
+		checkAgainstNaiveEvaluator(t, seed, store, newEngine(store))
+	}
+}
+
+func TestClusterAgainstNaiveEvaluator(t *testing.T) {
+	e, node := newClusterEngine(t)
+	checkAgainstNaiveEvaluator(t, 3, node, e)
+	require.Positive(t, node.Traffic(t, "Task"))
+	require.Zero(t, node.Traffic(t, "Select", "Read"), "some query fetched samples")
+}
+
+type flushable interface {
+	series.Appender
+	FlushHead(ctx context.Context) error
+}
+
+func checkAgainstNaiveEvaluator(t *testing.T, seed uint64, store flushable, e *Engine) {
+	g := generator{rand.New(rand.NewPCG(seed, 0))}
+	all := g.series()
+	for half := range 2 {
+		for _, s := range all {
+			s.samples = slices.Clone(s.samples[half*len(s.samples)/2 : (half+1)*len(s.samples)/2])
+			write(t, store, tenant.Default, s)
 		}
-		e, events := newEngine(store), eventsOf(all)
-		for i := range 300 {
-			q := g.query()
-			e.maxUnranked = []int{0, maxUnranked}[i%2]
-			got, err := ask(t.Context(), t, e, q.text)
-			require.NoError(t, err, q.text)
-			want := q.answer(events)
-			require.Len(t, got.Results, len(want), q.text)
-			for i, row := range want {
-				require.Len(t, got.Results[i], len(row), q.text)
-				for name, v := range row {
-					if number, ok := v.(float64); ok && name[0] == 'c' && got.Results[i][name] != nil {
-						require.InDelta(t, number, got.Results[i][name], 1e-6*(1+math.Abs(number)), "%s: %s in row %d", q.text, name, i)
-					} else {
-						require.Equal(t, v, got.Results[i][name], "%s: %s in row %d", q.text, name, i)
-					}
+		if half == 0 {
+			require.NoError(t, store.FlushHead(t.Context()))
+		}
+	}
+	events := eventsOf(all)
+	for i := range 300 {
+		q := g.query()
+		e.maxUnranked = []int{0, maxUnranked}[i%2]
+		got, err := ask(t.Context(), t, e, q.text)
+		require.NoError(t, err, q.text)
+		want := q.answer(events)
+		require.Len(t, got.Results, len(want), q.text)
+		for i, row := range want {
+			require.Len(t, got.Results[i], len(row), q.text)
+			for name, v := range row {
+				if number, ok := v.(float64); ok && name[0] == 'c' && got.Results[i][name] != nil {
+					require.InDelta(t, number, got.Results[i][name], 1e-6*(1+math.Abs(number)), "%s: %s in row %d", q.text, name, i)
+				} else {
+					require.Equal(t, v, got.Results[i][name], "%s: %s in row %d", q.text, name, i)
 				}
 			}
 		}

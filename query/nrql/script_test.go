@@ -27,8 +27,8 @@ import (
 	"github.com/salar/salar/storage/series/seriestest"
 )
 
-// TestScripts runs the files in testdata against the head, after flushes and after restarts. The
-// present is 12:00 on Wednesday 15 May 2024, and the commands are:
+// TestScripts runs the files in testdata against the head, after flushes, after restarts and on a
+// cluster. The present is 12:00 on Wednesday 15 May 2024, and the commands are:
 //
 //	load [at=11:00] [every=10m] [start=HH:MM]  series in promtool's notation, as remote-write 1.0 brings them
 //	metadata FAMILY=TYPE…                      as remote-write 1.0 brings it
@@ -36,7 +36,7 @@ import (
 //	query                                      a query on each line; prints their rows or errors
 //	range                                      clauses on each line; prints the range and its windows
 func TestScripts(t *testing.T) {
-	for _, state := range []string{"head", "flushed", "restarted"} {
+	for _, state := range []string{"head", "flushed", "restarted", "cluster"} {
 		t.Run(state, func(t *testing.T) {
 			datadriven.Walk(t, "testdata/scripts", func(t *testing.T, path string) {
 				datadriven.RunTest(t, path, newScript(t, state).run)
@@ -46,26 +46,36 @@ func TestScripts(t *testing.T) {
 }
 
 type script struct {
-	state string
-	fs    vfs.FS
-	store *series.Store
-	shut  func()
+	state  string
+	fs     vfs.FS
+	store  series.Appender
+	engine *Engine
+	shut   func()
 }
 
 func newScript(t *testing.T, state string) *script {
 	s := &script{state: state, fs: vfs.NewMem()}
-	s.store, s.shut = seriestest.Open(t, s.fs, series.Options{Manual: true})
+	if state == "cluster" {
+		s.engine, s.store = newClusterEngine(t)
+	} else {
+		s.open(t)
+	}
 	return s
+}
+
+func (s *script) open(t *testing.T) {
+	store, shut := seriestest.Open(t, s.fs, series.Options{Manual: true})
+	s.store, s.engine, s.shut = store, newEngine(store), shut
 }
 
 // settle brings what was just written to the state under test.
 func (s *script) settle(t *testing.T) {
 	switch s.state {
 	case "flushed":
-		require.NoError(t, s.store.Flush(t.Context()))
+		require.NoError(t, s.store.(*series.Store).Flush(t.Context()))
 	case "restarted":
 		s.shut()
-		s.store, s.shut = seriestest.Open(t, s.fs, series.Options{Manual: true})
+		s.open(t)
 	}
 }
 
@@ -147,7 +157,7 @@ func (s *script) query(t *testing.T, command, text string) (lines []string) {
 	if command == "range" {
 		text = "SELECT count(*) FROM Metric " + text
 	}
-	e := newEngine(s.store)
+	e := new(*s.engine)
 	a, err := ask(t.Context(), t, e, text)
 	require.Zero(t, e.executor.Reserved())
 	if err != nil {

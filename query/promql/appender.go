@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/prometheus/storage"
 
 	"github.com/salar/salar/internal/tenant"
-	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/storage/codec"
 	"github.com/salar/salar/storage/series"
 )
@@ -23,7 +22,7 @@ func (s *Storage) AppenderV2(ctx context.Context) storage.AppenderV2 {
 
 type appender struct {
 	ctx     context.Context
-	store   scan.Appender
+	store   series.Appender
 	batch   *series.Batch
 	entries []labels.Labels
 	key     []byte

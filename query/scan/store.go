@@ -16,7 +16,8 @@ import (
 type Store interface {
 	Source
 	Catalog
-	Appender
+	// Appender takes the results of rules.
+	series.Appender
 	Delete(ctx context.Context, q series.Query) error
 	// Changes returns the present point in the store's history, and the earliest time at which the
 	// query's series may read differently now than at an earlier point. Since may be nil.
@@ -39,13 +40,6 @@ type Catalog interface {
 	Metadata(ctx context.Context, tenant string) ([]series.Metadata, error)
 	FamilyMetadata(ctx context.Context, tenant, family string) (series.Metadata, bool, error)
 	Cardinality(ctx context.Context, tenant string, limit int) (series.Cardinality, error)
-}
-
-// Appender takes the results of rules.
-type Appender interface {
-	NewBatch(tenant string) *series.Batch
-	Release(b *series.Batch)
-	Append(ctx context.Context, b *series.Batch, d series.Describer) (series.Result, error)
 }
 
 // Selection is the series that a query matched.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/salar/salar/rowkey"
 )
 
 // Tally is a name and how many of something it has.
@@ -31,9 +33,39 @@ type Cardinality struct {
 
 // Cardinality describes the tenant's active series, with at most limit entries in each list.
 func (s *Store) Cardinality(tenant string, limit int) Cardinality {
-	c := Cardinality{MinTime: math.MaxInt64, MaxTime: math.MinInt64}
-	pairs := map[labels.Label]int{}
-	for _, b := range s.buckets {
+	return s.Tallies(tenant, s.layout.AllBuckets()).Cardinality(limit)
+}
+
+// Tallies are the counts behind a Cardinality. Unlike that, those of different buckets add up.
+type Tallies struct {
+	Series           int
+	MinTime, MaxTime int64
+	Pairs            map[labels.Label]int
+	// Refused belongs to the store as a whole, and not to its buckets.
+	Refused map[string]int
+}
+
+// NewTallies returns the tallies of no series.
+func NewTallies() *Tallies {
+	return &Tallies{MinTime: math.MaxInt64, MaxTime: math.MinInt64, Pairs: map[labels.Label]int{}, Refused: map[string]int{}}
+}
+
+// Add takes in the tallies of other buckets.
+func (c *Tallies) Add(other *Tallies) {
+	c.Series, c.MinTime, c.MaxTime = c.Series+other.Series, min(c.MinTime, other.MinTime), max(c.MaxTime, other.MaxTime)
+	for pair, count := range other.Pairs {
+		c.Pairs[pair] += count
+	}
+	for metric, count := range other.Refused {
+		c.Refused[metric] += count
+	}
+}
+
+// Tallies counts the tenant's active series in some buckets.
+func (s *Store) Tallies(tenant string, buckets rowkey.BucketSet) *Tallies {
+	c := NewTallies()
+	for number := range buckets.All() {
+		b := s.buckets[number]
 		var tables []*labelTable
 		b.mu.RLock()
 		for metric, t := range b.active.roster.tenants[tenant] {
@@ -46,11 +78,22 @@ func (s *Store) Cardinality(tenant string, limit int) Cardinality {
 		}
 		b.mu.RUnlock()
 		for _, t := range tables {
-			c.Series += countPairs(pairs, t)
+			c.Series += countPairs(c.Pairs, t)
 		}
 	}
-	if c.MinTime > c.MaxTime {
-		c.MinTime, c.MaxTime = 0, 0
+	s.census.mu.Lock()
+	defer s.census.mu.Unlock()
+	if t := s.census.tenants[tenant]; t != nil {
+		maps.Copy(c.Refused, t.refused)
+	}
+	return c
+}
+
+// Cardinality picks at most limit entries for each list.
+func (c *Tallies) Cardinality(limit int) Cardinality {
+	pairs, top := c.Pairs, Cardinality{Series: c.Series, LabelPairs: len(c.Pairs), RefusedByMetric: largest(c.Refused, limit)}
+	if c.MinTime <= c.MaxTime {
+		top.MinTime, top.MaxTime = c.MinTime, c.MaxTime
 	}
 	byMetric, values, size, byPair := map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}
 	least := 0
@@ -67,18 +110,12 @@ func (s *Store) Cardinality(tenant string, limit int) Cardinality {
 			byPair[l.Name+"="+l.Value] = count
 		}
 	}
-	c.LabelPairs = len(pairs)
-	c.SeriesByMetric, c.ValuesByLabel = largest(byMetric, limit), largest(values, limit)
-	c.BytesByLabel, c.SeriesByLabelPair = largest(size, limit), largest(byPair, limit)
-	s.census.mu.Lock()
-	defer s.census.mu.Unlock()
-	if t := s.census.tenants[tenant]; t != nil {
-		c.RefusedByMetric = largest(t.refused, limit)
-	}
-	return c
+	top.SeriesByMetric, top.ValuesByLabel = largest(byMetric, limit), largest(values, limit)
+	top.BytesByLabel, top.SeriesByLabelPair = largest(size, limit), largest(byPair, limit)
+	return top
 }
 
-func (c *Cardinality) addTimes(g *generation, tenant string) {
+func (c *Tallies) addTimes(g *generation, tenant string) {
 	for _, t := range g.roster.tenants[tenant] {
 		for _, s := range t.shapes {
 			for start := 0; start < len(s.cells); start += s.stride() {
