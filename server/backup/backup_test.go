@@ -22,6 +22,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
 
+	"github.com/salar/salar/internal/durable"
 	"github.com/salar/salar/server/folder"
 )
 
@@ -131,7 +132,7 @@ func restored(t *testing.T, fs *vfs.MemFS) tree {
 
 func overwrite(t *testing.T, fs vfs.FS, path, text string) {
 	t.Helper()
-	require.NoError(t, folder.Create(fs, fs.PathDir(path)))
+	require.NoError(t, durable.MakeFolder(fs, fs.PathDir(path)))
 	require.NoError(t, writeSynced(fs, path, func(w io.Writer) error {
 		_, err := io.WriteString(w, text)
 		return err

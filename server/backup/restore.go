@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/salar/salar/internal/durable"
 	"github.com/salar/salar/server/folder"
 )
 
@@ -41,16 +42,16 @@ func Restore(fs vfs.FS, dir, data string) (*Manifest, error) {
 	if err := fs.Rename(staging, fs.PathJoin(data, folder.Store)); err != nil {
 		return nil, err
 	}
-	return manifest, folder.Sync(fs, data)
+	return manifest, durable.SyncFolder(fs, data)
 }
 
 func restoreFile(fs vfs.FS, dir, staging string, f File) error {
 	path := fs.PathJoin(staging, f.Name)
-	if err := folder.Create(fs, fs.PathDir(path)); err != nil {
+	if err := durable.MakeFolder(fs, fs.PathDir(path)); err != nil {
 		return err
 	}
 	if err := writeSynced(fs, path, func(w io.Writer) error { return copyVerified(w, fs, dir, f) }); err != nil {
 		return err
 	}
-	return folder.Sync(fs, fs.PathDir(path))
+	return durable.SyncFolder(fs, fs.PathDir(path))
 }

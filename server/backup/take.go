@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/salar/salar/internal/durable"
 	"github.com/salar/salar/server/folder"
 )
 
@@ -92,7 +93,7 @@ func (t target) inventory() ([]byte, error) {
 }
 
 func (t target) receive(archive *tar.Reader) (result Result, err error) {
-	if err := folder.Create(t.fs, t.files); err != nil {
+	if err := durable.MakeFolder(t.fs, t.files); err != nil {
 		return result, err
 	}
 	partial := t.fs.PathJoin(t.files, partialName)
@@ -128,7 +129,7 @@ func (t target) commit(manifest *Manifest) error {
 			return fmt.Errorf("%s did not arrive intact: %w", f.Name, err)
 		}
 	}
-	if err := folder.Sync(t.fs, t.files); err != nil {
+	if err := durable.SyncFolder(t.fs, t.files); err != nil {
 		return err
 	}
 	encoded, err := manifest.encode()
@@ -146,7 +147,7 @@ func (t target) commit(manifest *Manifest) error {
 	if err := t.fs.Rename(partial, t.fs.PathJoin(t.dir, manifestName)); err != nil {
 		return err
 	}
-	return folder.Sync(t.fs, t.dir)
+	return durable.SyncFolder(t.fs, t.dir)
 }
 
 func (t target) prune(manifest *Manifest) error {

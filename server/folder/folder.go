@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/salar/salar/internal/durable"
 )
 
 // The entries of a data folder.
@@ -23,10 +25,9 @@ const (
 	LockFile = "LOCK"
 )
 
-// Lock creates dir if need be, readable by its owner's group at most, and holds it until the
-// result is closed or the process ends.
+// Lock creates dir if need be, and holds it until the result is closed or the process ends.
 func Lock(fs vfs.FS, dir string) (io.Closer, error) {
-	if err := Create(fs, dir); err != nil {
+	if err := durable.MakeFolder(fs, dir); err != nil {
 		return nil, err
 	}
 	lock, err := fs.Lock(fs.PathJoin(dir, LockFile))
@@ -39,23 +40,6 @@ func Lock(fs vfs.FS, dir string) (io.Closer, error) {
 	return lock, nil
 }
 
-// Create makes dir and its missing parents so that they outlast a power cut.
-func Create(fs vfs.FS, dir string) error {
-	if exists, err := Exists(fs, dir); exists || err != nil {
-		return err
-	}
-	parent := fs.PathDir(fs.PathJoin(dir))
-	if parent != dir {
-		if err := Create(fs, parent); err != nil {
-			return err
-		}
-	}
-	if err := fs.MkdirAll(dir, 0o750); err != nil {
-		return err
-	}
-	return Sync(fs, parent)
-}
-
 // Exists reports whether there is a file or folder at path.
 func Exists(fs vfs.FS, path string) (bool, error) {
 	_, err := fs.Stat(path)
@@ -63,13 +47,4 @@ func Exists(fs vfs.FS, path string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
-}
-
-// Sync makes the names in dir durable.
-func Sync(fs vfs.FS, dir string) error {
-	f, err := fs.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

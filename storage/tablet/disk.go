@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/salar/salar/internal/durable"
 )
 
 const fullDiskPause = 100 * time.Millisecond
@@ -80,15 +82,7 @@ func (d *disk) beforeMarker(name string) error {
 	if !strings.HasPrefix(d.PathBase(name), "marker.") {
 		return nil
 	}
-	return syncFolder(d.FS, d.PathDir(name))
-}
-
-func syncFolder(disk vfs.FS, dir string) error {
-	folder, err := disk.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return durable.SyncFolder(d.FS, d.PathDir(name))
 }
 
 func (d *disk) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/salar/salar/internal/durable"
 	"github.com/salar/salar/storage/table"
 )
 
@@ -116,7 +117,7 @@ func Open(dir string, opts Options) (*Engine, error) {
 }
 
 func lockFolder(disk vfs.FS, dir string) (io.Closer, error) {
-	if err := makeFolder(disk, dir); err != nil {
+	if err := durable.MakeFolder(disk, dir); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
 	lock, err := disk.Lock(disk.PathJoin(dir, lockFile))
@@ -126,21 +127,6 @@ func lockFolder(disk vfs.FS, dir string) (io.Closer, error) {
 		return nil, fmt.Errorf("the data folder %s is %w: stop that one, or choose another folder (%w)", dir, ErrLocked, err)
 	}
 	return lock, nil
-}
-
-// makeFolder creates dir and its parents so that they survive a loss of power.
-func makeFolder(disk vfs.FS, dir string) error {
-	parent := disk.PathDir(dir)
-	if _, err := disk.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
-		return err
-	}
-	if err := makeFolder(disk, parent); err != nil {
-		return err
-	}
-	if err := disk.MkdirAll(dir, 0o750); err != nil {
-		return err
-	}
-	return syncFolder(disk, parent)
 }
 
 func (e *Engine) path(name string) string { return e.opts.FS.PathJoin(e.dir, name) }
@@ -232,7 +218,7 @@ func (e *Engine) Checkpoint(dir string) error {
 		if _, err := disk.Stat(dir); err == nil {
 			return fmt.Errorf("checkpoint folder %s: %w", dir, table.ErrExists)
 		}
-		err := makeFolder(disk, dir)
+		err := durable.MakeFolder(disk, dir)
 		for _, s := range []*store{e.data, e.log} {
 			if err == nil {
 				err = s.write(func() error { return s.checkpoint(disk.PathJoin(dir, disk.PathBase(s.dir))) })
