@@ -57,13 +57,13 @@ func anyNonzero[T comparable](column []T) bool {
 	return slices.ContainsFunc(column, func(v T) bool { return v != zero })
 }
 
-// Decoder reads chunks. Its zero value is ready. It holds tens of kilobytes of scratch memory, so
-// keep it for many chunks, and use it from one goroutine at a time.
+// Decoder reads chunks. Its zero value is ready. It holds tens of kilobytes of scratch memory, and up
+// to 2 MiB of timestamps, so keep it for many chunks, and use it from one goroutine at a time.
 type Decoder struct {
 	arena     arena
 	input     reader
 	blocks    []block
-	lastTimes [16]decodedTimes
+	lastTimes timesCache
 	grid      grid
 	prefix    prefixReader
 	stream    bitstream
@@ -74,6 +74,9 @@ type Decoder struct {
 // After ErrCorrupt, dst holds what it held before.
 func (d *Decoder) Decode(dst *Samples, chunk []byte, mint, maxt int64) error {
 	n, starts, histograms := dst.Len(), len(dst.ST), len(dst.H)
+	if n == 0 {
+		d.lastTimes.rewind()
+	}
 	if !d.decode(dst, chunk, mint, maxt) {
 		dst.T, dst.V, dst.ST, dst.H = dst.T[:n], dst.V[:n], dst.ST[:starts], dst.H[:histograms]
 		return ErrCorrupt
@@ -104,7 +107,7 @@ func (d *Decoder) decode(dst *Samples, chunk []byte, mint, maxt int64) (ok bool)
 		if h.flags&withStarts != 0 {
 			since = b.first // starts are measured from the timestamps before them
 		}
-		times, known := d.blockTimes(i, b, h.step, since)
+		times, known := d.blockTimes(b, h.step, since)
 		if times == nil {
 			return false
 		}

@@ -127,3 +127,26 @@ func (c decimal) join(dst, integers []int64) {
 		}
 	}
 }
+
+// joinResiduals restores a column and joins it, in one pass where the model is the usual one.
+func (c decimal) joinResiduals(dst []int64, m model, column []int64) {
+	if m.predictor != delta || c.single || len(dst) != len(column) {
+		m.restore(column)
+		c.join(dst, column)
+		return
+	}
+	center, factor, scale := m.center, int64(m.factor), math.Pow10(c.exponent)
+	v, residuals := column[0], column[1:]
+	dst[len(residuals)] = toBits(float64(v) / scale)
+	if c.exponent > 0 {
+		for i, at := 0, len(residuals)-1; at >= 0; i, at = i+1, at-1 {
+			v += residuals[i]*factor + center
+			dst[at] = toBits(float64(v) / scale)
+		}
+		return
+	}
+	for i, at := 0, len(residuals)-1; at >= 0; i, at = i+1, at-1 {
+		v += residuals[i]*factor + center
+		dst[at] = toBits(float64(v))
+	}
+}

@@ -140,7 +140,8 @@ func (d *Decoder) readLastFloats(r *reader, dst []int64, from int) {
 	case constantForm:
 		fill(wanted, readConstant(r, c))
 	case exactForm:
-		c.join(wanted, d.takeFirstInts(r, len(dst), len(wanted)))
+		m, column := d.readResiduals(r, d.arena.take(len(dst)), len(wanted))
+		c.joinResiduals(wanted, m, column)
 	case correctedForm, singleForm:
 		corrections := d.takeFirstInts(r, len(dst), len(dst))
 		c.join(wanted, d.takeFirstInts(r, len(dst), len(wanted)))

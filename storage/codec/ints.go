@@ -136,9 +136,15 @@ func (d *Decoder) takeFirstInts(r *reader, n, want int) []int64 {
 // readFirstInts is readInts for a caller that wants only the first values. Unless it wants all,
 // the column must be the last in r, since its end is not found.
 func (d *Decoder) readFirstInts(r *reader, dst []int64, want int) {
+	m, column := d.readResiduals(r, dst, want)
+	m.restore(column)
+}
+
+// readResiduals is readFirstInts without the last step. It returns what the model is to restore.
+func (d *Decoder) readResiduals(r *reader, dst []int64, want int) (model, []int64) {
 	m, s := readHeader(r, dst)
 	if r.failed {
-		return
+		return model{}, dst[:want]
 	}
 	seeds := m.predictor.seeds()
 	want = max(want, seeds)
@@ -159,9 +165,10 @@ func (d *Decoder) readFirstInts(r *reader, dst []int64, want int) {
 	default:
 		r.fail()
 	}
-	if m.restore(dst[:want]); want < len(dst) {
+	if want < len(dst) {
 		r.rest = nil
 	}
+	return m, dst[:want]
 }
 
 func (d *Decoder) readSparse(r *reader, dst []int64, want int) {

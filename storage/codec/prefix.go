@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"slices"
+	"unsafe"
 )
 
 const (
@@ -224,6 +225,9 @@ func (p *prefixReader) readValues(r *reader, stream *bitstream, dst []int64) {
 		}
 		spare := (p.longest - uint(p.length[s])) & 15
 		entry, entries := uint16(s)<<8|uint16(p.width[s]), p.table[int(p.code[s])<<spare:][:1<<spare]
+		for ; len(entries) >= 4; entries = entries[4:] {
+			binary.NativeEndian.PutUint64((*[8]byte)(unsafe.Pointer(&entries[0]))[:], uint64(entry)*0x0001_0001_0001_0001)
+		}
 		for i := range entries {
 			entries[i] = entry
 		}

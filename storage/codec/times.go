@@ -171,10 +171,29 @@ type decodedTimes struct {
 
 func (t *decodedTimes) reaches(since int64) bool { return t.known == 0 || t.decoded[t.known] < since }
 
-// blockTimes returns the timestamps of a chunk's i-th block, or nil if they are damaged. Those
+// timesCache keeps the timestamps of each block that went into the last column. The next series
+// mostly has the same, however many chunks it spans.
+type timesCache struct {
+	blocks []decodedTimes
+	used   int
+}
+
+const maxCachedBlocks = 256
+
+func (c *timesCache) rewind() { c.used = 0 }
+
+// next returns the place of the column's next block. Those past the limit share one.
+func (c *timesCache) next() *decodedTimes {
+	if c.used = min(c.used+1, maxCachedBlocks); c.used > len(c.blocks) {
+		c.blocks = append(c.blocks, decodedTimes{})
+	}
+	return &c.blocks[c.used-1]
+}
+
+// blockTimes returns the timestamps of a block, or nil if they are damaged. Those
 // before index known are not decoded, and are all earlier than since.
-func (d *Decoder) blockTimes(i int, b *block, step uint64, since int64) (times []int64, known int) {
-	t := &d.lastTimes[i%len(d.lastTimes)]
+func (d *Decoder) blockTimes(b *block, step uint64, since int64) (times []int64, known int) {
+	t := d.lastTimes.next()
 	if t.count == b.count && t.first == b.first && t.last == b.last && bytes.Equal(t.times, b.times) && t.reaches(since) {
 		return t.decoded, t.known
 	}

@@ -74,8 +74,8 @@ type Rollup struct {
 	segments   []stretch
 	samples    codec.Samples
 
-	// A decoder remembers its last timestamps, which the next series mostly has in the same period.
-	outlines [4]codec.Decoder
+	// A decoder remembers its last timestamps, and an outline's differ from those of other columns.
+	outlines codec.Decoder
 
 	columns, lent              columns
 	estimated, estimatedDeltas codec.Samples
@@ -223,12 +223,12 @@ func (r *Rollup) settle(s stretch) {
 
 // decode appends a stored column's entries from one time to another.
 func (r *Rollup) decode(dst *codec.Samples, a Aggregate, from, to int64) {
-	decoder, cells := &r.rolled.decoder, 0
+	decoder := &r.rolled.decoder
+	if a == Outline {
+		decoder = &r.outlines
+	}
 	for p := range r.rolled.eachPiece(r.series) {
 		if p.lane == a.lane() && from <= to {
-			if a == Outline {
-				decoder, cells = &r.outlines[cells%len(r.outlines)], cells+1
-			}
 			r.fail(decoder.Decode(dst, p.cell.of(r.rolled.cells), from, to))
 		}
 	}
