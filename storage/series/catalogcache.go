@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"unique"
 
@@ -39,7 +40,7 @@ type cacheKey struct {
 
 type cacheEntry struct {
 	catalogs []bucketCatalog
-	names    []unique.Handle[string]
+	names    []unique.Handle[string] // sorted
 }
 
 type bucketCatalog struct {
@@ -208,16 +209,19 @@ func (s *Store) metricsOn(ctx context.Context, f *filter, days []rowkey.Day) ([]
 		if err != nil {
 			return nil, err
 		}
-		distinct := map[unique.Handle[string]]struct{}{}
-		for _, e := range entries {
+		for i, e := range entries {
+			if i > 0 && slices.Equal(e.names, entries[i-1].names) {
+				continue
+			}
+			names = slices.Grow(names, len(e.names))
 			for _, name := range e.names {
-				distinct[name] = struct{}{}
+				names = append(names, name.Value())
+			}
+			if i > 0 {
+				slices.Sort(names)
+				names = slices.Compact(names)
 			}
 		}
-		for name := range distinct {
-			names = append(names, name.Value())
-		}
-		slices.Sort(names)
 	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return len(f.selectors(name)) == 0 }), nil
 }
@@ -235,7 +239,7 @@ func (s *Store) loadMetricNames(ctx context.Context, tenant string, days []rowke
 		return err
 	})
 	for day, set := range names {
-		into[day].names = slices.Collect(maps.Keys(set))
+		into[day].names = slices.SortedFunc(maps.Keys(set), func(a, b unique.Handle[string]) int { return strings.Compare(a.Value(), b.Value()) })
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/salar/salar/rowkey"
+	"github.com/salar/salar/storage/series/internal/symbols"
 )
 
 // filter applies a query's selectors to label tables. It is for one goroutine.
@@ -17,6 +18,10 @@ type filter struct {
 	// byMetric remembers the selectors that accept each metric's name.
 	byMetric map[string]*metricSelectors
 	latest   *metricSelectors
+	// anyName says that no selector tests the name.
+	anyName bool
+	// clues holds a value that each selector needs. It is nil if one needs none, or metrics is set.
+	clues    []symbols.Key
 	extremes bool
 	// only, if set, holds the buckets to look in.
 	only *rowkey.BucketSet
@@ -49,8 +54,41 @@ func newFilter(q *Query) *filter {
 		f.metrics = append(f.metrics, names...)
 	}
 	slices.Sort(f.metrics)
-	f.metrics = slices.Compact(f.metrics)
+	if f.metrics = slices.Compact(f.metrics); f.metrics == nil {
+		f.clues = cluesOf(q.Selectors)
+		f.anyName = len(q.Selectors) > 0 && !slices.ContainsFunc(q.Selectors, func(selector []*labels.Matcher) bool {
+			return slices.ContainsFunc(selector, func(m *labels.Matcher) bool { return m.Name == model.MetricNameLabel })
+		})
+	}
 	return f
+}
+
+// cluesOf takes each selector's longest value for its rarest.
+func cluesOf(selectors [][]*labels.Matcher) (clues []symbols.Key) {
+	for _, selector := range selectors {
+		longest := ""
+		for _, m := range selector {
+			if m.Name != model.MetricNameLabel && isExact(m) && len(m.Value) > len(longest) {
+				longest = m.Value
+			}
+		}
+		if longest == "" {
+			return nil
+		}
+		clues = append(clues, symbols.KeyOf(longest))
+	}
+	return clues
+}
+
+// rulesOut is a quick test for queries that look at the tables of every metric. It needs the lock
+// of a table that is growing.
+func (f *filter) rulesOut(t *labelTable) bool {
+	for i := range f.clues {
+		if t.symbols.MayHave(f.clues[i]) {
+			return false
+		}
+	}
+	return f.clues != nil
 }
 
 // withExtremes makes a family's hidden minimum and maximum match wherever its count does.
@@ -58,6 +96,11 @@ func (f *filter) withExtremes() { f.extremes, f.metrics = true, nil }
 
 // selectors returns those that accept the metric's name.
 func (f *filter) selectors(metric string) [][]*labels.Matcher {
+	if f.anyName {
+		if _, hidden := SplitHiddenName(metric); !hidden {
+			return f.query.Selectors
+		}
+	}
 	if f.latest == nil || f.latest.metric != metric {
 		if f.latest = f.byMetric[metric]; f.latest == nil {
 			f.latest = &metricSelectors{metric, f.accepting(metric)}
@@ -121,7 +164,7 @@ next:
 		var tests []test
 		for _, m := range selector {
 			if m.Name != model.MetricNameLabel && isExact(m) {
-				code, found := t.symbols.Find(m.Value)
+				code, found := t.symbols.Find(symbols.KeyOf(m.Value))
 				if !found {
 					continue next
 				}

@@ -73,13 +73,18 @@ func (s *Store) pinHead(f *filter) (views []*headView, tables []headTable, err e
 		if b.closed {
 			err = ErrClosed
 		}
-		for generations := b.generationsLocked(); err == nil && len(generations) > 0; {
+		var few [4]*generation
+		for generations := append(append(few[:0], b.sealed...), b.active); err == nil && len(generations) > 0; {
 			n := 1
 			for n < len(generations) && generations[n].roster == generations[0].roster {
 				n++
 			}
-			view, before := &headView{b, generations[:n]}, len(tables)
-			if tables = view.appendTablesLocked(tables, f); len(tables) > before {
+			before := len(tables)
+			if tables = appendTablesLocked(tables, generations[:n], f); len(tables) > before {
+				view := &headView{b, slices.Clone(generations[:n])}
+				for i := before; i < len(tables); i++ {
+					tables[i].view = view
+				}
 				views = append(views, view)
 				for _, g := range view.generations {
 					g.pin()
@@ -92,9 +97,10 @@ func (s *Store) pinHead(f *filter) (views []*headView, tables []headTable, err e
 	return views, tables, err
 }
 
-func (v *headView) appendTablesLocked(tables []headTable, f *filter) []headTable {
+// appendTablesLocked leaves their view unset.
+func appendTablesLocked(tables []headTable, generations []*generation, f *filter) []headTable {
 	minTime, maxTime := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, g := range v.generations {
+	for _, g := range generations {
 		minTime, maxTime = min(minTime, g.minTime), max(maxTime, g.maxTime)
 	}
 	if minTime > maxTime {
@@ -108,16 +114,18 @@ func (v *headView) appendTablesLocked(tables []headTable, f *filter) []headTable
 			return
 		}
 		if bound := f.bind(t); len(bound) > 0 {
-			tables = append(tables, headTable{v, t.frozen(), bound})
+			tables = append(tables, headTable{table: t.frozen(), bound: bound})
 		}
 	}
-	metrics := v.generations[0].roster.tenants[f.query.Tenant]
+	metrics := generations[0].roster.tenants[f.query.Tenant]
 	for _, metric := range f.metrics {
 		add(metrics[metric])
 	}
 	if f.metrics == nil {
 		for _, t := range metrics {
-			add(t)
+			if !f.rulesOut(t) {
+				add(t)
+			}
 		}
 	}
 	return tables
@@ -219,7 +227,7 @@ func (s *Store) walkCatalog(ctx context.Context, f *filter, entries []dayEntry, 
 			cached, err := s.catalogsOf(ctx, f.query.Tenant, metric, days)
 			for i := 0; err == nil && i < len(cached); i++ {
 				for _, c := range cached[i].catalogs {
-					if err == nil && buckets.Has(c.bucket) {
+					if err == nil && buckets.Has(c.bucket) && !f.rulesOut(&c.labelTable) {
 						err = visit(days[i], c.bucket, c.catalog)
 					}
 				}

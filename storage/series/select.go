@@ -3,6 +3,7 @@ package series
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -62,7 +63,7 @@ type groupKey struct {
 type groupBuilder struct {
 	groupKey
 	series []selected
-	byID   map[rowkey.ID]int32 // made when a second source needs it
+	byID   idIndex // filled when a second source needs it
 	sorted bool
 
 	// The series of the catalog seen last, and the last day that had it.
@@ -128,6 +129,9 @@ func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) *g
 	g.lastDay = day
 	joins := len(g.series) > 0
 	g.series = slices.Grow(g.series, max(0, len(b.ranks)-len(g.series)))
+	if g.members = slices.Grow(g.members, len(b.ranks)); joins {
+		g.index(len(b.ranks))
+	}
 	for i, rank := range b.ranks {
 		e, at := &c.entries[rank], int32(len(g.series))
 		if joins {
@@ -145,18 +149,19 @@ func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) *g
 	return g
 }
 
+// index readies byID for a source with so many series.
+func (g *groupBuilder) index(coming int) {
+	g.byID.reserve(max(coming, len(g.series)))
+	for i := len(g.byID.ids); i < len(g.series); i++ {
+		g.byID.add(idOfKey(g.series[i].key))
+	}
+}
+
 // place returns where a series is, or else records that it comes next.
 func (g *groupBuilder) place(id rowkey.ID) int32 {
-	if g.byID == nil {
-		g.byID = make(map[rowkey.ID]int32, len(g.series))
-		for i := range g.series {
-			g.byID[idOfKey(g.series[i].key)] = int32(i)
-		}
-	}
-	at, found := g.byID[id]
-	if !found {
-		at = int32(len(g.series))
-		g.byID[id] = at
+	at := g.byID.find(id)
+	if int(at) == len(g.series) {
+		g.byID.add(id)
 	}
 	return at
 }
@@ -177,7 +182,7 @@ func (g *groupBuilder) closeCatalog() {
 func (g *groupBuilder) finishCatalogs() {
 	if g.closeCatalog(); !g.sorted {
 		slices.SortFunc(g.series, func(a, b selected) int { return strings.Compare(a.key, b.key) })
-		g.byID = nil
+		g.byID = idIndex{}
 	}
 }
 
@@ -198,6 +203,8 @@ func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) erro
 		}
 		g := b.group(groupKey{t.table.metric, t.view.bucket.number})
 		g.series = slices.Grow(g.series, max(0, len(matches)-len(g.series)))
+		g.index(len(matches))
+		b.selection.heads = slices.Grow(b.selection.heads, len(matches))
 		for _, m := range matches {
 			if !m.present {
 				bystanders = append(bystanders, bystander{m, t.view})
@@ -217,10 +224,8 @@ func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) erro
 	// A lane with no point on the query's days selects nothing, but bears on a series that is selected.
 	for _, m := range bystanders {
 		g := b.group(groupKey{m.row.shape.table.metric, m.view.bucket.number})
-		if at := g.place(m.id); int(at) < len(g.series) {
+		if at := g.byID.find(m.id); int(at) < len(g.series) {
 			b.attach(&g.series[at], m.headMatch, m.view)
-		} else {
-			delete(g.byID, m.id)
 		}
 	}
 	return nil
@@ -242,6 +247,21 @@ func (b *selectionBuilder) attach(series *selected, m headMatch, view *headView)
 	series.head = int32(len(sel.heads))
 }
 
+// partSize returns the most series in a part.
+func partSize(series, days int, millis int64) int {
+	// A part's cells are held at once, so it has fewer series the more days it spans.
+	size := min(max(2048/max(1, days), 16), 256)
+	// A few parts are made equal, and as many as there are cores, if each is then worth waking one for.
+	const worthwhileHours = 128
+	cores, parts := runtime.GOMAXPROCS(0), (series+size-1)/size
+	if series == 0 || parts > 4*cores {
+		return size
+	}
+	hours := min(millis/hourMillis, 24*int64(days+1))
+	parts = max(parts, min((parts+cores-1)/cores*cores, int(int64(series)*hours/worthwhileHours)))
+	return (series + parts - 1) / parts
+}
+
 // assemble numbers the series and cuts the groups into parts.
 func (b *selectionBuilder) assemble(days int) {
 	sel := b.selection
@@ -250,8 +270,7 @@ func (b *selectionBuilder) assemble(days int) {
 		groups, total = append(groups, g), total+len(g.series)
 	}
 	slices.SortFunc(groups, func(a, b *groupBuilder) int { return cmp.Or(a.bucket-b.bucket, strings.Compare(a.metric, b.metric)) })
-	// A part's cells are held at once, so it has fewer series the more days it spans.
-	size := min(max(2048/max(1, days), 16), 256)
+	size := partSize(total, days, sel.query.Max-sel.query.Min)
 	sel.series = make([]selected, 0, total)
 	open := false // the last part can take another metric
 	for _, g := range groups {
