@@ -104,6 +104,9 @@ func (p *points) filter(other *points, keep func(i int) bool) {
 
 // dropNaN removes, in place, the samples that are stale markers or have no numeric value.
 func dropNaN(s *codec.Samples) {
+	if !scan.MayHaveNaN(s.V) {
+		return
+	}
 	first := slices.IndexFunc(s.V, math.IsNaN)
 	if first < 0 {
 		return
@@ -144,19 +147,37 @@ func (s byTime) Swap(i, j int) {
 	}
 }
 
-// isSteady reports whether a counter only rose, from one start and through finite values.
-func isSteady(s *codec.Samples) bool {
+// runningTotals turns a counter's values, in place, into totals that carry on over its resets. It
+// changes nothing and reports false if the counter has several starts or a value that is not finite,
+// or if a total would be rounded.
+func runningTotals(s *codec.Samples) bool {
 	if slices.ContainsFunc(s.ST, func(st int64) bool { return st != s.ST[0] }) {
 		return false
 	}
-	previous := -math.MaxFloat64
-	for _, v := range s.V {
-		if !(v >= previous) { // NaN fails too.
-			return false
-		}
-		previous = v
+	rise := scan.Rise(s.V)
+	switch {
+	case rise == 0 || math.IsInf(s.V[0], 0) || math.IsInf(s.V[rise-1], 0):
+		return false
+	case rise == len(s.V):
+		return true
+	case len(s.ST) > 0 && s.ST[0] != 0: // Under one start, a fall may be just that.
+		return false
 	}
-	return previous <= math.MaxFloat64
+	for _, write := range []bool{false, true} {
+		previous, total, base := s.V[rise-1], s.V[rise-1], 0.0
+		for i := rise; i < len(s.V); i++ {
+			v := s.V[i]
+			if v < previous {
+				base = total
+			}
+			if previous, total = v, base+v; write {
+				s.V[i] = total
+			} else if total-base != v || total-v != base {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // restarted reports whether the start timestamp of sample i says that the series counted from

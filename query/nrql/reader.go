@@ -143,7 +143,7 @@ func (r *reader) visitFloats(samples *codec.Samples) error {
 		p.role = s.role
 	}
 	switch cumulative := s.cumulative && r.reading.field != fieldCumulative; {
-	case cumulative && isSteady(samples):
+	case cumulative && runningTotals(samples):
 		times, totals := samples.T, samples.V
 		if restarted(samples, 0) && samples.ST[0] >= r.timeline.begin {
 			times, totals = append(append(r.own.T[:0], samples.ST[0]), times...), append(append(r.own.V[:0], 0), totals...)

@@ -46,11 +46,9 @@ func (r *Result) Close() { r.job.Close() }
 
 // WriteTo writes the result as a JSON object, with its rows under "results".
 func (r *Result) WriteTo(w io.Writer) (int64, error) {
-	size := 1024
-	for _, b := range r.blocks {
-		size += usualCellBytes * len(b.cells)
-	}
-	out := &output{writer: w, buffer: append(make([]byte, 0, min(size, pieceBytes+1024)), `{"results":[`...)}
+	out := &output{writer: w}
+	out.renew()
+	out.buffer = append(out.buffer, `{"results":[`...)
 	keys := make([][]byte, len(r.columns))
 	for i, name := range r.columns {
 		keys[i] = append(appendString(nil, name), ':')
@@ -63,11 +61,7 @@ func (r *Result) WriteTo(w io.Writer) (int64, error) {
 	return out.written, out.err
 }
 
-const (
-	pieceBytes = 64 << 10
-	// usualCellBytes is a cell with its key and its share of the row's facet and times.
-	usualCellBytes = 160
-)
+const pieceBytes = 32 << 10
 
 // output writes a long answer in pieces, and stops at the first error.
 type output struct {
@@ -84,18 +78,27 @@ func (o *output) flush() {
 		n, o.err = o.writer.Write(o.buffer)
 		o.written += int64(n)
 	}
-	o.buffer = o.buffer[:0]
+	o.renew()
 }
 
-// row writes an object: text that ends with a comma if there is any, and then cells.
+// renew empties the buffer. That of a buffered writer is borrowed.
+func (o *output) renew() {
+	if buffered, ok := o.writer.(interface{ AvailableBuffer() []byte }); ok {
+		o.buffer = buffered.AvailableBuffer()
+	} else {
+		o.buffer = o.buffer[:0]
+	}
+}
+
+// row writes an object: its opening, which ends with a brace or a comma, and then cells.
 func (o *output) row(lead, times []byte, keys [][]byte, cells []value, sparse bool) {
 	dst := o.buffer
 	if o.rows++; o.rows > 1 {
 		dst = append(dst, ',')
 	}
-	dst = append(append(append(dst, '{'), lead...), times...)
-	for i, cell := range cells {
-		if !sparse || cell.kind != nullValue {
+	dst = append(append(dst, lead...), times...)
+	for i := range cells {
+		if cell := &cells[i]; !sparse || cell.kind != nullValue {
 			dst = append(cell.appendJSON(append(dst, keys[i]...)), ',')
 		}
 	}
@@ -108,14 +111,20 @@ func (o *output) row(lead, times []byte, keys [][]byte, cells []value, sparse bo
 func (r *Result) writeBlock(out *output, index int, keys [][]byte) {
 	b := &r.blocks[index]
 	times := make([][]byte, b.timeline.windows())
+	var text []byte
 	for k := 0; k < len(times) && r.timed; k++ {
-		text := append(make([]byte, 0, 64), `"`+beginKey+`":`...)
+		const usualBytes = 64
+		if cap(text)-len(text) < usualBytes {
+			text = make([]byte, 0, usualBytes*(len(times)-k+1))
+		}
+		text = append(text[len(text):], `"`+beginKey+`":`...)
 		text = append(appendNumber(text, float64(b.timeline.at(k))/1000), `,"`+endKey+`":`...)
-		times[k] = append(appendNumber(text, float64(b.timeline.at(k+b.timeline.perWindow))/1000), ',')
+		text = append(appendNumber(text, float64(b.timeline.at(k+b.timeline.perWindow))/1000), ',')
+		times[k] = text
 	}
 	var lead []byte
 	for cells, i := b.cells, 0; i < len(b.facets) && out.err == nil; i++ {
-		if lead = lead[:0]; len(r.blocks) > 1 {
+		if lead = append(lead[:0], '{'); len(r.blocks) > 1 {
 			lead = append(lead, `"`+comparisonKey+`":"`+[]string{"current", "previous"}[index]+`",`...)
 		}
 		switch facet := b.facets[i]; {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"github.com/salar/salar/query/api/jsonreply"
 )
 
 type valueKind uint8
@@ -107,17 +109,18 @@ func (v value) appendJSON(dst []byte) []byte {
 
 // appendNumber appends the shortest form that reads back as the same finite number.
 func appendNumber(dst []byte, number float64) []byte {
-	size := math.Abs(number)
-	switch {
-	case size < 1<<53 && number == math.Trunc(number):
-		return strconv.AppendInt(dst, int64(number), 10)
-	case size < 1e-6 || size >= 1e21:
-		return strconv.AppendFloat(dst, number, 'e', -1, 64)
+	if number == 0 { // whatever its sign
+		return append(dst, '0')
 	}
-	return strconv.AppendFloat(dst, number, 'f', -1, 64)
+	return jsonreply.AppendNumber(dst, number)
 }
 
 func appendString(dst []byte, text string) []byte {
+	if !strings.ContainsFunc(text, func(r rune) bool {
+		return r < ' ' || r > '~' || r == '"' || r == '\\' || r == '<' || r == '>' || r == '&'
+	}) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
 	quoted, _ := json.Marshal(text) // Every string has a JSON form.
 	return append(dst, quoted...)
 }

@@ -28,7 +28,8 @@ func (w *window) checked(v value, err error) value {
 
 // eachGroup shares the groups out among workers, since percentiles do much of their work here.
 func (a *aggregation) eachGroup(ctx context.Context, e *evaluation, t timeline, groups []*group, visit func(w *window, i int) error) ([]*window, error) {
-	const perPart = 16
+	const fewestGroups, fewestPanes = 16, 8192 // are worth waking another worker for
+	perPart := max(fewestGroups, fewestPanes/t.panes)
 	newWindow := func() *window { return &window{timeline: t} }
 	return scan.Run(ctx, e.job, (len(groups)+perPart-1)/perPart, newWindow, func(_ context.Context, w *window, part int) error {
 		for i := part * perPart; i < min(len(groups), (part+1)*perPart); i++ {

@@ -83,45 +83,69 @@ func (e *extrapolator) apply(in *Input, out []float64) bool {
 	if e.counter {
 		e.findResets(in.V)
 	}
-	values, resets, counter := in.V, e.resets, e.counter
-	factors, out := e.factors[:len(in.Spans)], out[:len(in.Spans)]
-	for k, span := range in.Spans {
+	resets := e.resets
+	for k := 0; k < len(in.Spans); k++ {
+		nextReset := int32(math.MaxInt32)
+		if len(resets) > 0 {
+			nextReset = resets[0]
+		}
+		if k += plainChanges(out[k:], e.factors[k:], in.Spans[k:], in.V, nextReset, e.counter); k == len(in.Spans) || in.stopped(k) {
+			break
+		}
+		span := in.Spans[k]
+		for len(resets) > 0 && resets[0] <= span.Lo {
+			resets = resets[1:]
+		}
+		out[k] = e.counterChange(in, k, resets)
+	}
+	return true
+}
+
+// plainChanges fills windows up to the first that reaches a reset or has a young counter, and
+// returns their number. It calls nothing, and so stays in registers.
+//
+//go:noinline
+func plainChanges(out, factors []float64, spans []Span, values []float64, nextReset int32, counter bool) int {
+	out, factors = out[:len(spans)], factors[:len(spans)]
+	for k, span := range spans {
 		if span.Len() < 2 {
 			out[k] = Gap()
 			continue
 		}
 		first := values[span.Lo]
 		change := values[span.Hi-1] - first
-		if len(resets) > 0 && resets[0] < span.Hi {
-			if in.stopped(k) {
-				return true
-			}
-			for len(resets) > 0 && resets[0] <= span.Lo {
-				resets = resets[1:]
-			}
-			for i := 0; i < len(resets) && resets[i] < span.Hi; i++ {
-				change += values[resets[i]-1]
-			}
+		if nextReset < span.Hi || isYoung(first, change) && counter {
+			return k
 		}
-		factor := factors[k]
-		// A counter is not stretched back below zero. The stretch is at most 1.1 times the sampled
-		// time, so only one that started lately can get there.
-		if counter && first <= 2*change && change > 0 && first >= 0 {
-			factor = e.factor(coverageOf(in, k), in.Width, first/change)
-		}
-		out[k] = change * factor
+		out[k] = change * factors[k]
 	}
-	return true
+	return len(spans)
+}
+
+// isYoung reports whether stretching a counter could take it below zero. The stretch is at most 1.1
+// times the sampled time, so only one that started lately can get there.
+func isYoung(first, change float64) bool { return first <= 2*change && change > 0 && first >= 0 }
+
+// counterChange is the value of window k, which has two samples or more. The resets follow its start.
+func (e *extrapolator) counterChange(in *Input, k int, resets []int32) float64 {
+	span := in.Spans[k]
+	first := in.V[span.Lo]
+	change := in.V[span.Hi-1] - first
+	for i := 0; i < len(resets) && resets[i] < span.Hi; i++ {
+		change += in.V[resets[i]-1]
+	}
+	if isYoung(first, change) {
+		return change * e.factor(coverageOf(in, k), in.Width, first/change)
+	}
+	return change * e.factors[k]
 }
 
 func (e *extrapolator) findResets(values []float64) {
 	e.resets = e.resets[:0]
-	previous := math.Inf(-1)
-	for i, v := range values {
-		if v < previous {
+	for i := Rise(values); i < len(values); i += max(1, Rise(values[i:])) {
+		if i > 0 && values[i] < values[i-1] {
 			e.resets = append(e.resets, int32(i))
 		}
-		previous = v
 	}
 }
 

@@ -21,9 +21,13 @@ var powersOfFive = [...]uint64{
 
 // appendFloat appends f in quotes.
 func appendFloat(dst []byte, f float64) []byte {
-	dst = append(slices.Grow(dst, numberRoom+1), '"')
-	n := putFloat(dst[len(dst):cap(dst)], f)
-	return append(dst[:len(dst)+n], '"')
+	return append(AppendNumber(append(dst, '"'), f), '"')
+}
+
+// AppendNumber appends the shortest text that reads back as f. It is JSON if f is finite.
+func AppendNumber(dst []byte, f float64) []byte {
+	dst = slices.Grow(dst, numberRoom)
+	return dst[:len(dst)+putFloat(dst[len(dst):cap(dst)], f)]
 }
 
 func appendTimestamp(dst []byte, t int64) []byte {

@@ -113,10 +113,13 @@ func (r *Reply) From(source io.WriterTo) {
 	}
 }
 
+// AvailableBuffer returns an empty buffer to append to and pass to Write, which spares a copy.
+func (r *Reply) AvailableBuffer() []byte { return r.buf[len(r.buf):] }
+
 // Write appends text that is already JSON.
 func (r *Reply) Write(text []byte) (int, error) {
-	r.spillIfFull()
 	r.buf = append(r.buf, text...)
+	r.spillIfFull()
 	return len(text), r.err
 }
 
