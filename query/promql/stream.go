@@ -144,13 +144,23 @@ func drain[S any](ev *evaluator, s stream, visit func(state *S, notes *annotatio
 func (ev *evaluator) collect(s stream) (table, error) {
 	defer s.close()
 	rows := make([]*row, s.origin.Len())
-	_, err := drain(ev, s, func(_ *struct{}, _ *annotations.Annotations, i int, c column) error {
+	// Workers pay in lumps, as they would otherwise contend for the job's count.
+	const lumpBytes = 16 << 10
+	debts, err := drain(ev, s, func(debt *int64, _ *annotations.Annotations, i int, c column) error {
 		if c.isEmpty() {
 			return nil
 		}
-		rows[i] = &row{s.labels(i), c.clone()}
-		return ev.job.Reserve(rows[i].bytes())
+		r := &row{s.labels(i), c.clone()}
+		if rows[i], *debt = r, *debt+r.bytes(); *debt < lumpBytes {
+			return nil
+		}
+		lump := *debt
+		*debt = 0
+		return ev.job.Reserve(lump)
 	})
+	for _, debt := range debts {
+		err = cmp.Or(err, ev.job.Reserve(*debt))
+	}
 	if err != nil {
 		return nil, err
 	}

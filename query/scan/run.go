@@ -3,8 +3,9 @@ package scan
 import (
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
+
+	"github.com/salar/salar/internal/crew"
 )
 
 // Balance returns a selection's parts in the order that gives each of Run's states about as many
@@ -47,18 +48,12 @@ func Run[S any](ctx context.Context, j *Job, parts int, newState func() S, fold 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var firstErr atomic.Pointer[error]
-	run := func(first int) {
+	crew.Run(len(states), func(first int) {
 		if err := lane(ctx, first); err != nil {
 			firstErr.CompareAndSwap(nil, &err)
 			cancel()
 		}
-	}
-	var others sync.WaitGroup
-	for first := 1; first < len(states); first++ {
-		others.Go(func() { run(first) })
-	}
-	run(0) // The caller's goroutine is awake, and has grown its stack.
-	others.Wait()
+	})
 	if err := firstErr.Load(); err != nil {
 		return nil, *err
 	}

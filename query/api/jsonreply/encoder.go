@@ -1,10 +1,12 @@
 package jsonreply
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/prometheus/prometheus/model/exemplar"
 	"github.com/prometheus/prometheus/model/histogram"
@@ -51,7 +53,7 @@ func (e *Encoder) String(s string) {
 	const hex = "0123456789abcdef"
 	buf := append(e.buf, '"')
 	done := 0
-	for i := range len(s) {
+	for i := plainWords(s); i < len(s); i++ {
 		c := s[i]
 		if c >= ' ' && c != '"' && c != '\\' {
 			continue
@@ -71,6 +73,23 @@ func (e *Encoder) String(s string) {
 		}
 	}
 	e.buf = append(append(buf, s[done:]...), '"')
+}
+
+// plainWords returns the length of a start of s that needs no escapes, testing eight bytes at a time.
+func plainWords(s string) int {
+	const ones = 0x01010101_01010101
+	if len(s) < 8 {
+		return 0
+	}
+	text := unsafe.Slice(unsafe.StringData(s), len(s))
+	for at := 0; at < len(s); at += 8 {
+		// A byte's top bit rises if subtracting takes it below zero.
+		w := binary.LittleEndian.Uint64(text[min(at, len(s)-8):])
+		if ((w-' '*ones)|(w^'"'*ones-ones)|(w^'\\'*ones-ones))&^w&(0x80*ones) != 0 {
+			return at
+		}
+	}
+	return len(s)
 }
 
 // Labels appends labels as an object.

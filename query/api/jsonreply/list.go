@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+
+	"github.com/salar/salar/internal/crew"
 )
 
 // Costs are in float points, which take about 32 bytes of text each.
@@ -11,9 +13,9 @@ const (
 	sampleCost    = 8
 	histogramCost = 32
 	// A piece should fit in a buffer, or its worker has to wait for its turn to go on.
-	pieceCost = spillBytes / 48
+	pieceCost = spillBytes / 64
 	// With fewer pieces than this, waking other cores costs more than it saves.
-	minParallelPieces = 4
+	minParallelPieces = 3
 	// Sending is serial, and a few workers are enough to keep it busy.
 	maxWorkers = 8
 )
@@ -23,7 +25,7 @@ const (
 func (r *Reply) List(n int, cost func(i int) int, encode func(e *Encoder, i int)) {
 	r.Raw("[")
 	ends := pieceEnds(n, cost)
-	if workers := min(runtime.GOMAXPROCS(0), maxWorkers); workers > 1 && len(ends) >= minParallelPieces {
+	if workers := min(runtime.GOMAXPROCS(0), maxWorkers); workers > 1 && len(ends)+1 >= minParallelPieces {
 		r.send(r.Encoder)
 		list := &parallelList{reply: r, ends: append(ends, n), encode: encode}
 		list.run(workers)
@@ -62,12 +64,7 @@ type parallelList struct {
 
 func (l *parallelList) run(workers int) {
 	l.turned.L = &l.mu
-	var wg sync.WaitGroup
-	for range workers - 1 {
-		wg.Go(l.work)
-	}
-	l.work()
-	wg.Wait()
+	crew.Run(min(workers, len(l.ends)), func(int) { l.work() })
 }
 
 func (l *parallelList) work() {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,6 +45,18 @@ func requireAsPrometheus(t require.TestingT, pool *jsonreply.Pool, data any, wri
 
 func requireResult(t require.TestingT, pool *jsonreply.Pool, value parser.Value, grid jsonreply.Grid) *httptest.ResponseRecorder {
 	return requireAsPrometheus(t, pool, value, func(r *jsonreply.Reply) { r.Result(value, grid) })
+}
+
+func TestAnEscapeIsFoundWhereverItLies(t *testing.T) {
+	var pool jsonreply.Pool
+	for length := range 26 {
+		for at := range length + 1 {
+			for _, odd := range []string{`"`, `\`, "\x00", "\x1f", "\x7f", "é"} {
+				text := strings.Repeat("a", at) + odd + strings.Repeat(" ", length-at)
+				requireResult(t, &pool, promql.Vector{{Metric: labels.FromStrings("a", text)}}, jsonreply.Grid{})
+			}
+		}
+	}
 }
 
 func TestEveryValueIsWrittenAsPrometheusWritesIt(t *testing.T) {
