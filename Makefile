@@ -21,7 +21,7 @@ WEB := server/ui/web
 WEB_PACKAGES := $(WEB)/node_modules/.package-lock.json
 
 .PHONY: build dist test lint e2e deploy-test test-all bench bench-quick ui ui-lint ui-test ui-screenshots
-.PHONY: cassandra-install cassandra
+.PHONY: cassandra-install cassandra cassandra-test
 
 build:
 	go build -o $(BIN)/salar ./cmd/salar
@@ -52,7 +52,7 @@ deploy-test: $(BIN)/prometheus $(BIN)/alertmanager $(CASSANDRA)
 	cd e2e && go test -count=1 -tags deploy -parallel 8 ./deploy
 
 # The race detector needs cgo.
-test-all: $(E2E_PEERS) deploy-test ui-test plugins-test plugins-test-frontend plugins-e2e
+test-all: $(E2E_PEERS) cassandra-test deploy-test ui-test plugins-test plugins-test-frontend plugins-e2e
 	CGO_ENABLED=1 go test -race -tags slow -timeout 2h ./...
 	cd e2e && go test -count=1 -tags slow -timeout 2h ./...
 
@@ -79,11 +79,11 @@ $(WEB_PACKAGES): $(WEB)/package-lock.json
 	cd $(WEB) && npm ci --ignore-scripts --no-audit --no-fund
 
 # BENCH_FLAGS passes options to the metrics benchmark; `go run ./bench --help` lists them.
-bench: build $(BENCH_PEERS)
+bench: build $(BENCH_PEERS) $(CASSANDRA)
 	go run ./bench --bin $(BIN) $(BENCH_FLAGS)
 	go run ./bench/tables --bin $(BIN)
 
-bench-quick: build $(BENCH_PEERS)
+bench-quick: build $(BENCH_PEERS) $(CASSANDRA)
 	go run ./bench --bin $(BIN) --quick $(BENCH_FLAGS)
 	go run ./bench/tables --bin $(BIN) --quick
 
@@ -92,6 +92,11 @@ cassandra-install: $(CASSANDRA)
 
 cassandra: $(CASSANDRA)
 	go run ./tools/cassandra --bin $(BIN) --network 127.0.0 --nodes $(or $(NODES),1)
+
+# The tests that skip without Cassandra.
+cassandra-test: $(CASSANDRA)
+	go run ./tools/cassandra --bin $(BIN) -- sh -c 'go test -count=1 -timeout 20m ./storage/cassandra && \
+		go test -count=1 -timeout 20m -run Cassandra ./query/promql ./storage/series/storecopy'
 
 $(CASSANDRA): tools/cassandra/pom.xml
 	rm -rf $(@D)
