@@ -147,8 +147,8 @@ func TestComposeStack(t *testing.T) {
 	require.NoError(t, server.Stop())
 }
 
+// Three Cassandra nodes leave no room for other tests beside this one.
 func TestComposeCluster(t *testing.T) {
-	t.Parallel()
 	cassandra, err := cassandratest.Start(t.Context(), cassandratest.Options{Dir: t.TempDir(), Nodes: 3})
 	require.NoError(t, err)
 	t.Cleanup(cassandra.Kill)
