@@ -30,6 +30,7 @@ func (s *Server) openSharedStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.logger.Info("connecting to the engine; creating a new store's tables can take a minute")
 	engine, err := engines.Open(ctx, s.config.Engine, engines.Options{Logger: s.logger, Registerer: s.metrics.registry})
 	if err != nil {
 		return fmt.Errorf("opening the engine: %w", err)

@@ -16,6 +16,7 @@ import (
 	"github.com/salar/salar/query/scan"
 	"github.com/salar/salar/server/backup"
 	"github.com/salar/salar/server/cluster"
+	"github.com/salar/salar/server/cluster/fanout"
 	"github.com/salar/salar/server/config"
 	"github.com/salar/salar/server/folder"
 	"github.com/salar/salar/storage/series"
@@ -73,8 +74,11 @@ func (s *Server) storeOptions() series.Options {
 
 func (s *Server) openQueries(context.Context) error {
 	limits := s.queryLimits()
-	s.executor = scan.NewExecutor(scan.Options{Memory: s.shares.Queries, QueryMemory: int64(s.config.Limits.QueryMemory)})
+	s.executor = scan.NewExecutor(scan.Options{Memory: s.shares.Queries, QueryMemory: int64(s.config.Limits.QueryMemory), RemoteEngine: s.clustered()})
 	s.queries = scan.Local(s.store)
+	if s.clustered() {
+		s.queries = fanout.New(s.node, s.store, s.executor, s.logger)
+	}
 	s.promql = promql.NewEngine(s.queries, s.executor, promql.Options{
 		Limits: limits, CacheBytes: int(s.shares.ResultCache), Logger: s.logger, Registerer: s.metrics.registry,
 	})
