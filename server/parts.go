@@ -110,6 +110,7 @@ func (s *Server) ingestOptions(cfg *config.Config) ingest.Options {
 		MaxBodyBytes:           cmp.Or(int64(cfg.Limits.RequestBody), ingest.DefaultMaxBodyBytes),
 		InFlightBytes:          s.shares.Ingest,
 		DropResourceAttributes: cfg.OTLP.DropResourceAttributes,
+		KeepCommandLines:       cfg.OTLP.KeepCommandLines,
 	}
 	if !s.clustered() {
 		opts.Admit = s.space.Admit

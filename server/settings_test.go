@@ -94,8 +94,14 @@ func TestRetentionReachesTheStore(t *testing.T) {
 
 func TestResourceAttributesCanBeDropped(t *testing.T) {
 	f := start(t, "otlp: {drop_resource_attributes: [host.id]}")
-	f.export(sumPoint{to: 1, value: 1, resource: map[string]any{"host.id": "1", "host.name": "a"}})
+	f.export(sumPoint{to: 1, value: 1, resource: map[string]any{"host.id": "1", "host.name": "a", "process.command_line": "secret"}})
 	labels := f.get("/api/v1/labels").body
+	require.NotContains(t, labels, "process_command_line")
 	require.Contains(t, labels, "host_name")
 	require.NotContains(t, labels, "host_id")
+
+	f.configure("otlp: {keep_command_lines: true}")
+	require.NoError(t, f.Reload())
+	f.export(sumPoint{to: 1, value: 1, resource: map[string]any{"process.command_line": "wanted"}})
+	require.Contains(t, f.get("/api/v1/labels").body, "process_command_line")
 }

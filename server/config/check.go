@@ -6,12 +6,15 @@ import (
 	"net"
 	"reflect"
 	"strconv"
+	"time"
 
 	"github.com/salar/salar/storage/engines"
 )
 
 // minMemory is what the engine's buffers and the program itself need.
 const minMemory = 256 << 20
+
+const minRetentionSize = 1_000_000
 
 // Validate checks the settings that the other methods do not check as they convert them.
 func (c *Config) Validate() error {
@@ -30,7 +33,26 @@ func (c *Config) Validate() error {
 			return fmt.Errorf("limits.%s cannot be negative", field.Tag.Get("yaml"))
 		}
 	}
-	return c.checkCluster()
+	return errors.Join(c.checkRetention(), c.checkCluster())
+}
+
+// checkRetention refuses the slips of a unit that would delete all but today.
+func (c *Config) checkRetention() error {
+	if c.RetentionSize > 0 && c.RetentionSize < minRetentionSize {
+		return fmt.Errorf("retention_size is only %s: give it a unit, as in 500GB", c.RetentionSize)
+	}
+	retentions := []Duration{c.Retention, c.RollupRetention}
+	for _, rule := range c.RetentionRules {
+		if rule.Retention != nil {
+			retentions = append(retentions, *rule.Retention)
+		}
+	}
+	for _, retention := range retentions {
+		if d := time.Duration(retention); d > 0 && d < time.Hour && d%time.Minute == 0 {
+			return fmt.Errorf("a retention of %s is minutes, not months: for months give days, as in 90d", retention)
+		}
+	}
+	return nil
 }
 
 func (c *Config) checkCluster() error {

@@ -60,8 +60,8 @@ type RetentionRule struct {
 
 // OTLP adjusts the translation of OpenTelemetry's metrics.
 type OTLP struct {
-	// DropResourceAttributes is nil for the default list.
 	DropResourceAttributes []string `yaml:"drop_resource_attributes"`
+	KeepCommandLines       bool     `yaml:"keep_command_lines"`
 }
 
 // Limits bound what clients can ask. Zero selects the default of the package that applies the limit.
