@@ -3,8 +3,6 @@ package file
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -120,30 +118,6 @@ func (im *Importer) Read(ctx context.Context, source Source) error {
 		in.in = f
 	}
 	return im.readStream(ctx, source.Name, in)
-}
-
-// readArchive unpacks a tar file, since a block can only be read from a folder.
-func (im *Importer) readArchive(ctx context.Context, name string, r io.Reader) (err error) {
-	dir, err := os.MkdirTemp("", "salar-import-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := unpack(r, dir); err != nil {
-		return fmt.Errorf("unpacking: %w", err)
-	}
-	sources, err := im.find(dir, name)
-	if err != nil {
-		return err
-	}
-	inner := *im
-	inner.inArchive = true
-	for _, source := range sources {
-		if err := inner.Read(ctx, source); err != nil {
-			return fmt.Errorf("%s: %w", strings.TrimPrefix(source.Name, name+string(filepath.Separator)), err)
-		}
-	}
-	return nil
 }
 
 // meter reports progress, and ends a long read when the context does.

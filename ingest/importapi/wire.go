@@ -4,13 +4,13 @@ package importapi
 
 import (
 	"errors"
-	"unsafe"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/tsdb/encoding"
 
 	"github.com/salar/salar/ingest/file/record"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/series"
 )
 
@@ -141,10 +141,7 @@ func (d *decoder) sized() []byte {
 	return b
 }
 
-func (d *decoder) text() string {
-	b := d.sized()
-	return unsafe.String(unsafe.SliceData(b), len(b))
-}
+func (d *decoder) text() string { return wire.Borrow(d.sized()) }
 
 func (d *decoder) metadata() series.Metadata {
 	return series.Metadata{Family: d.text(), Type: model.MetricType(d.text()), Help: d.text(), Unit: d.text()}

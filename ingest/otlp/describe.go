@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/salar/salar/ingest/internal/translate"
-	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/series"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/otlptranslator"
 
 	"github.com/salar/salar/ingest/internal/translate"
-	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/series"
 )
 

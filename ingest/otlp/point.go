@@ -9,7 +9,7 @@ import (
 
 	"github.com/salar/salar/ingest"
 	"github.com/salar/salar/ingest/internal/translate"
-	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/series"
 )
 

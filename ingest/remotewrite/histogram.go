@@ -8,7 +8,7 @@ import (
 
 	"github.com/salar/salar/ingest"
 	"github.com/salar/salar/ingest/internal/slab"
-	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/codec"
 )
 

@@ -4,8 +4,8 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/salar/salar/ingest"
-	"github.com/salar/salar/ingest/internal/wire"
 	"github.com/salar/salar/internal/intake"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/series"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/salar/salar/ingest"
 	"github.com/salar/salar/ingest/internal/translate"
-	"github.com/salar/salar/ingest/internal/wire"
 	"github.com/salar/salar/internal/intake"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/series"
 )
 

@@ -6,10 +6,10 @@ import (
 	btpb "cloud.google.com/go/bigtable/apiv2/bigtablepb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/salar/salar/internal/intake"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/storage/table"
 )
 
@@ -112,56 +112,25 @@ func sendResults(stream grpc.ServerStream, faults []error) error {
 	return nil
 }
 
-// field is one field of a message: its bytes or its number, according to its wire type.
-type field struct {
-	tag     uint64
-	bytes   []byte
-	integer uint64
-}
-
-// The low bits of a tag hold the wire type.
-const (
-	typeBits   = 3
-	varintType = uint64(protowire.VarintType)
-	bytesType  = uint64(protowire.BytesType)
-)
-
-// next cuts the first field from a message. It reports false at the end or on a fault.
-func (r *bulkRequest) next(message *[]byte, f *field) bool {
-	b := *message
-	if len(b) == 0 || r.malformed {
-		return false
+// next moves to a message's next field. It reports false at the end, and after any fault.
+func (r *bulkRequest) next(fields *wire.Reader) bool {
+	if !r.malformed && fields.Next() {
+		return true
 	}
-	tag, tagSize := protowire.ConsumeVarint(b)
-	size := -1
-	if f.tag = tag; tagSize > 0 {
-		switch b = b[tagSize:]; tag & (1<<typeBits - 1) {
-		case bytesType:
-			f.bytes, size = protowire.ConsumeBytes(b)
-		case varintType:
-			f.integer, size = protowire.ConsumeVarint(b)
-		default:
-			number, kind := protowire.DecodeTag(tag)
-			size = protowire.ConsumeFieldValue(number, kind, b)
-		}
-	}
-	if r.malformed = size < 0; r.malformed {
-		return false
-	}
-	*message = b[size:]
-	return true
+	r.malformed = r.malformed || fields.Err() != nil
+	return false
 }
 
 func (r *bulkRequest) decode(lease intake.Account, message []byte, now int64) error {
 	*r = bulkRequest{lease: lease, now: now, rows: r.rows[:0], faults: r.faults[:0], mutations: r.mutations[:0]}
-	for f := (field{}); r.hasRoom() && r.next(&message, &f); {
-		switch f.tag {
-		case bulkTable<<typeBits | bytesType:
-			r.table = string(f.bytes)
-		case bulkView<<typeBits | bytesType:
-			r.view = string(f.bytes)
-		case bulkEntries<<typeBits | bytesType:
-			r.decodeEntry(f.bytes)
+	for f := wire.NewReader(message); r.hasRoom() && r.next(&f); {
+		switch f.Tag {
+		case bulkTable<<3 | wire.Bytes:
+			r.table = string(f.Bytes())
+		case bulkView<<3 | wire.Bytes:
+			r.view = string(f.Bytes())
+		case bulkEntries<<3 | wire.Bytes:
+			r.decodeEntry(f.Bytes())
 		}
 	}
 	if r.malformed {
@@ -186,15 +155,15 @@ func (r *bulkRequest) decodeEntry(message []byte) {
 	var row table.RowMutation
 	var fault error
 	first, hasToken := len(r.mutations), false
-	for f := (field{}); r.hasRoom() && r.next(&message, &f); {
-		switch f.tag {
-		case entryRowKey<<typeBits | bytesType:
-			row.Key = f.bytes
-		case entryIdempotency<<typeBits | bytesType:
+	for f := wire.NewReader(message); r.hasRoom() && r.next(&f); {
+		switch f.Tag {
+		case entryRowKey<<3 | wire.Bytes:
+			row.Key = f.Bytes()
+		case entryIdempotency<<3 | wire.Bytes:
 			hasToken = true
-		case entryMutations<<typeBits | bytesType:
+		case entryMutations<<3 | wire.Bytes:
 			r.mutations = append(r.mutations, table.Mutation{})
-			if err := r.decodeMutation(f.bytes, &r.mutations[len(r.mutations)-1]); fault == nil {
+			if err := r.decodeMutation(f.Bytes(), &r.mutations[len(r.mutations)-1]); fault == nil {
 				fault = err
 			}
 		}
@@ -208,13 +177,13 @@ func (r *bulkRequest) decodeEntry(message []byte) {
 func (r *bulkRequest) decodeMutation(message []byte, m *table.Mutation) (err error) {
 	var origin btpb.Mutation_TimestampOrigin
 	sets, others := 0, 0
-	for f, rest := (field{}), message; r.next(&rest, &f); {
-		switch f.tag {
-		case mutationSetCell<<typeBits | bytesType:
-			r.decodeSetCell(f.bytes, m)
+	for f := wire.NewReader(message); r.next(&f); {
+		switch f.Tag {
+		case mutationSetCell<<3 | wire.Bytes:
+			r.decodeSetCell(f.Bytes(), m)
 			sets++
-		case mutationOrigin<<typeBits | varintType:
-			origin = btpb.Mutation_TimestampOrigin(f.integer)
+		case mutationOrigin<<3 | wire.Varint:
+			origin = btpb.Mutation_TimestampOrigin(f.Uint)
 		default:
 			others++
 		}
@@ -230,19 +199,19 @@ func (r *bulkRequest) decodeMutation(message []byte, m *table.Mutation) (err err
 }
 
 func (r *bulkRequest) decodeSetCell(message []byte, m *table.Mutation) {
-	for f := (field{}); r.next(&message, &f); {
-		switch f.tag {
-		case setFamily<<typeBits | bytesType:
-			if string(f.bytes) != r.family {
-				r.family = string(f.bytes)
+	for f := wire.NewReader(message); r.next(&f); {
+		switch f.Tag {
+		case setFamily<<3 | wire.Bytes:
+			if string(f.Bytes()) != r.family {
+				r.family = string(f.Bytes())
 			}
 			m.Family = r.family
-		case setQualifier<<typeBits | bytesType:
-			m.Qualifier = f.bytes
-		case setTimestamp<<typeBits | varintType:
-			m.Version = int64(f.integer)
-		case setValue<<typeBits | bytesType:
-			m.Value = f.bytes
+		case setQualifier<<3 | wire.Bytes:
+			m.Qualifier = f.Bytes()
+		case setTimestamp<<3 | wire.Varint:
+			m.Version = int64(f.Uint)
+		case setValue<<3 | wire.Bytes:
+			m.Value = f.Bytes()
 		}
 	}
 }

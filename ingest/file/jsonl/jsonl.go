@@ -16,7 +16,7 @@ import (
 
 	"github.com/salar/salar/ingest/file/record"
 	"github.com/salar/salar/ingest/internal/jsoncut"
-	"github.com/salar/salar/ingest/internal/wire"
+	"github.com/salar/salar/internal/wire"
 	"github.com/salar/salar/query/export"
 	"github.com/salar/salar/storage/series"
 )
