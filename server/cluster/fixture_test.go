@@ -218,8 +218,8 @@ func (c frozenConn) Read(p []byte) (int, error) {
 // hookedStore lets a test watch or fail what a node asks of its store.
 type hookedStore struct {
 	cluster.Store
-	adopt   func(context.Context, rowkey.BucketSet) error
-	receive func(parcel []byte)
+	adopt, handOver func(context.Context, rowkey.BucketSet) error
+	receive         func(parcel []byte)
 }
 
 func (s hookedStore) Adopt(ctx context.Context, buckets rowkey.BucketSet) error {
@@ -229,6 +229,15 @@ func (s hookedStore) Adopt(ctx context.Context, buckets rowkey.BucketSet) error 
 		}
 	}
 	return s.Store.Adopt(ctx, buckets)
+}
+
+func (s hookedStore) HandOver(ctx context.Context, buckets rowkey.BucketSet) error {
+	if s.handOver != nil {
+		if err := s.handOver(ctx, buckets); err != nil {
+			return err
+		}
+	}
+	return s.Store.HandOver(ctx, buckets)
 }
 
 func (s hookedStore) Receive(ctx context.Context, parcel []byte) ([]byte, error) {

@@ -201,3 +201,28 @@ func TestANodeThatCannotAdoptGivesWay(t *testing.T) {
 		})
 	}
 }
+
+func TestALostNodesBucketsDoNotWaitForAHandover(t *testing.T) {
+	t.Parallel()
+	var slow atomic.Bool
+	var begun atomic.Int64
+	c := clustertest.New(t, clustertest.Options{Nodes: 2, Prepare: func(m *member) {
+		m.Served = hookedStore{Store: m.Store, handOver: func(ctx context.Context, _ rowkey.BucketSet) error {
+			if slow.Load() {
+				begun.Add(1)
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}}
+	}})
+	survivor := c.Members[0]
+	session := self(survivor).Session
+	slow.Store(true)
+	c.Add()
+	eventually(t, "both are handing over", func() bool { return begun.Load() == 2 })
+	slow.Store(false)
+	c.Kill(c.Members[1])
+	c.Stop(c.Members[1])
+	c.AwaitBalance()
+	require.Equal(t, session, self(survivor).Session)
+}

@@ -71,7 +71,7 @@ func (l *lessee) step(v *view, me *member) (acted bool, err error) {
 	case !unserved.IsEmpty():
 		return true, l.adopt(unserved)
 	case surplus > 0:
-		return true, l.handOver(pick(surplus, held))
+		return true, l.handOver(v, pick(surplus, held))
 	}
 	return false, nil
 }
@@ -162,18 +162,38 @@ func (l *lessee) adopt(buckets rowkey.BucketSet) error {
 	return err
 }
 
-// handOver ends the session if it keeps failing, since the others can then replay the log instead.
-func (l *lessee) handOver(buckets rowkey.BucketSet) error {
-	err := l.move(l.ctx, "out", buckets, l.store.HandOver)
-	if err == nil {
+// handOver ends the session if a node that has stood down keeps failing, since the others can then
+// replay its log instead.
+func (l *lessee) handOver(v *view, buckets rowkey.BucketSet) error {
+	ctx, cancel := context.WithCancel(l.ctx)
+	defer cancel()
+	go func() { l.awaitNewLeases(ctx, v); cancel() }()
+	err := l.move(ctx, "out", buckets, l.store.HandOver)
+	switch {
+	case err == nil:
 		l.releasing = buckets
-	} else if l.failures >= maxFailures && l.view.Load().member(l.id).stoodDown() {
+	case ctx.Err() != nil:
+		return nil
+	case l.failures >= maxFailures && v.member(l.id).State != Active:
 		l.end(err)
 	}
 	return err
 }
 
-func (m *member) stoodDown() bool { return m == nil || m.State != Active }
+// awaitNewLeases lets a lost node's buckets interrupt a handover, which can be long.
+func (l *lessee) awaitNewLeases(ctx context.Context, v *view) {
+	for known := v.member(l.id).Leases; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-v.outdated:
+		}
+		v = l.view.Load()
+		if me := v.member(l.id); me != nil && !me.Leases.Without(known).IsEmpty() {
+			return
+		}
+	}
+}
 
 // move ends the session if f hangs. The heartbeats then stop, whether or not it ever returns.
 func (l *lessee) move(ctx context.Context, direction string, buckets rowkey.BucketSet, f func(context.Context, rowkey.BucketSet) error) error {
@@ -181,7 +201,7 @@ func (l *lessee) move(ctx context.Context, direction string, buckets rowkey.Buck
 	defer time.AfterFunc(l.beats(moveBeats<<l.record.strikes), func() { l.end(errors.New("moving buckets took too long")) }).Stop()
 	if err := f(ctx, buckets); err != nil {
 		// An outage of the engine is no reason to think that another node would do better.
-		if l.steady() {
+		if l.steady() && ctx.Err() == nil {
 			l.failures++
 		}
 		return fmt.Errorf("moving %d buckets %s: %w", buckets.Len(), direction, err)
