@@ -21,7 +21,7 @@ WEB := server/ui/web
 WEB_PACKAGES := $(WEB)/node_modules/.package-lock.json
 
 .PHONY: build dist test lint e2e deploy-test test-all bench bench-quick ui ui-lint ui-test ui-screenshots
-.PHONY: cassandra-install cassandra cassandra-test
+.PHONY: cassandra-install cassandra cassandra-test cluster-test
 
 build:
 	go build -o $(BIN)/salar ./cmd/salar
@@ -97,6 +97,10 @@ cassandra: $(CASSANDRA)
 cassandra-test: $(CASSANDRA)
 	go run ./tools/cassandra --bin $(BIN) -- sh -c 'go test -count=1 -timeout 20m ./storage/cassandra && \
 		go test -count=1 -timeout 20m -run Cassandra ./query/promql ./storage/series/storecopy'
+
+# Salar nodes on three Cassandra nodes, through kills, pauses and restarts.
+cluster-test: $(CASSANDRA)
+	cd e2e && go test -count=1 -tags slow -timeout 20m -v -run TestClusterOnCassandra .
 
 $(CASSANDRA): tools/cassandra/pom.xml
 	rm -rf $(@D)

@@ -145,3 +145,21 @@ func TestEachRuleGroupRunsOnOneNodeAndKeepsItsAlerts(t *testing.T) {
 	nodes[0].eventually("the last node runs every group", func() bool { return runners() == groups })
 	require.Equal(t, before, activeSince(nodes[0]))
 }
+
+func TestAClustersOutageDoesNotCountTowardsFor(t *testing.T) {
+	yaml := newEngine(t)
+	f := start(t, yaml)
+	down := time.Now().Add(-20 * time.Minute).Truncate(time.Second)
+	f.write(timeSeries("ALERTS_FOR_STATE alertname=Fired", down, float64(down.Add(-2*time.Hour).Unix())))
+	f.write(timeSeries("ALERTS_FOR_STATE alertname=Waiting", down, float64(down.Add(-45*time.Minute).Unix())))
+	f.writeFile("rules.yaml", "groups: [{name: g, interval: 100ms, rules: [{alert: Fired, expr: vector(1), for: 1h}, {alert: Waiting, expr: vector(1), for: 1h}]}]")
+	f.configure(yaml + "rules: {default: {rule_files: [rules.yaml]}}")
+	require.NoError(t, f.Reload())
+	f.eventually("the group has run a few times", func() bool { return f.values("count(count_over_time(ALERTS[1m]) > 3)", time.Now()) == "2" })
+
+	var data struct{ Alerts []rules.AlertStatus }
+	f.data(f.get("/api/v1/alerts"), &data)
+	require.Len(t, data.Alerts, 2)
+	require.Equal(t, []string{"firing", "pending"}, []string{data.Alerts[0].State, data.Alerts[1].State})
+	require.WithinDuration(t, time.Now().Add(-45*time.Minute), data.Alerts[1].ActiveAt, 2*patience)
+}
