@@ -307,5 +307,5 @@ func (f *flush) flushCells(ctx context.Context) error {
 	}
 	deltas := f.deltas
 	f.deltas = f.deltas[:0]
-	return f.store.updateTotals(ctx, deltas, false)
+	return f.store.updateTotals(ctx, deltas, afterFlush)
 }

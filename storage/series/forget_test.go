@@ -86,3 +86,22 @@ func TestQuietMetricIsListedUntilItIsFlushed(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"busy", "quiet"}, names)
 }
+
+func TestLateDeltasOfAnExpiredDayAddToItsTotal(t *testing.T) {
+	for late := range int64(3) {
+		rules := []series.RetentionRule{{Tenant: "default", Retention: days(1)}}
+		f := newFixture(t, series.Options{RollupRetention: days(30), Policy: series.Policy{RetentionRules: rules}})
+		f.write(named("d").deltas(at(today+hour, 100), at(today+2*hour, 200)))
+		for range 3 {
+			f.wait(days(1))
+		}
+		f.expect(f.ever("d"))
+		for i := range late + 1 {
+			f.write(named("d").deltas(at(today+(5+i)*hour, 1), at(today+hour, 100))) // The second is a retry.
+		}
+		require.NoError(t, f.Flush(t.Context()))
+		now := f.now.Load()
+		f.write(named("d").deltas(at(now, 1000)))
+		f.inEveryState(func() { f.expect(f.query(now, now, "d"), at(now, float64(1301+late))) })
+	}
+}

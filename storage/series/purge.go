@@ -228,7 +228,7 @@ func (p *purge) purgeTotals(ctx context.Context, day rowkey.Day, deltas []change
 	case day.End() < q.Min || day.Start() > q.Max || p.expired != nil && s.keepsRollups(day):
 		return nil
 	case p.expired == nil:
-		return s.updateTotals(ctx, deltas, true)
+		return s.updateTotals(ctx, deltas, afterDeletion)
 	}
 	var ranges []table.Range
 	for _, series := range deltas {

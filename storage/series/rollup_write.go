@@ -136,12 +136,16 @@ func (s *Store) rollUpPeriod(ctx context.Context, b *bucket, index int, keys []t
 				}
 				return fromRaw
 			})
+			var joined []changedDeltas
 			for start := time.Now(); len(parts) > 0 && !out.full() && time.Since(start) < longestStep; parts = parts[1:] {
-				if err := s.rollUpPart(ctx, out, sel, parts[0], index, stretches); err != nil {
+				if err := s.rollUpPart(ctx, out, &joined, sel, parts[0], index, stretches); err != nil {
 					return err
 				}
 			}
-			return out.flush(ctx)
+			if err := out.flush(ctx); err != nil || index != fineTier {
+				return err
+			}
+			return s.updateTotals(ctx, joined, afterRollUp)
 		})
 	}
 	return err
@@ -150,7 +154,8 @@ func (s *Store) rollUpPeriod(ctx context.Context, b *bucket, index int, keys []t
 // longestStep is about how long rolling up keeps a bucket's flushes waiting.
 const longestStep = 250 * time.Millisecond
 
-func (s *Store) rollUpPart(ctx context.Context, out *cellWriter, sel *Selection, p part, index int, stretches []stretch) error {
+// rollUpPart also adds to joined the days on which late deltas have met expired ones.
+func (s *Store) rollUpPart(ctx context.Context, out *cellWriter, joined *[]changedDeltas, sel *Selection, p part, index int, stretches []stretch) error {
 	r, err := s.openRollup(ctx, sel, p, nil, index, stretches)
 	if err != nil {
 		return err
@@ -172,9 +177,24 @@ func (s *Store) rollUpPart(ctx context.Context, out *cellWriter, sel *Selection,
 				r.summarise(m, segment)
 			}
 		}
+		if days := r.joinedDays(); len(days) > 0 && keepsTotals(r.series.row) {
+			*joined = append(*joined, changedDeltas{deltaSeries{p.bucket, string(r.series.prefix) + r.series.key}, days})
+		}
 		r.put(out, rowkey.DayOf(start), &r.columns)
 	}
 	return r.err
+}
+
+// joinedDays returns the days on which the last load found both raw points and expired ones.
+func (r *Rollup) joinedDays() (days []rowkey.Day) {
+	for _, s := range r.segments {
+		for day := rowkey.DayOf(s.from); s.source == fromExpired && day <= rowkey.DayOf(s.to); day++ {
+			if from, to := between(r.samples.T, day.Start(), day.End()); from < to {
+				days = append(days, day)
+			}
+		}
+	}
+	return slices.Compact(days)
 }
 
 // summarise adds a segment to the columns: afresh from its raw samples, or else as it was.

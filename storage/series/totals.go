@@ -85,14 +85,14 @@ func (s *Store) readTotals(ctx context.Context, series deltaSeries, first, last 
 }
 
 // retally puts fresh sums, which are sorted, in place of stored ones, and carries them forward.
-// Unless points were deleted, a day with fewer than before has expired and keeps its sum.
-func retally(stored, fresh []dayTotal, deleted bool) []dayTotal {
+// Unless they are known to be whole, a day with fewer points than before has expired and keeps its sum.
+func retally(stored, fresh []dayTotal, whole bool) []dayTotal {
 	for _, sum := range fresh {
 		at, found := slices.BinarySearchFunc(stored, sum.day, func(t dayTotal, day rowkey.Day) int { return int(t.day) - int(day) })
 		switch {
 		case !found:
 			stored = slices.Insert(stored, at, sum)
-		case deleted && stored[at].points != folded || sum.points >= stored[at].points:
+		case whole && stored[at].points != folded || sum.points >= stored[at].points:
 			stored[at] = sum
 		}
 	}
@@ -124,8 +124,18 @@ func readDeltaLane(ctx context.Context, from table.Table, dst *codec.Samples, de
 	})
 }
 
+// occasion is what has changed a series' days.
+type occasion uint8
+
+const (
+	afterFlush occasion = iota
+	afterDeletion
+	// afterRollUp is for days whose rollups have joined late points to those that had expired.
+	afterRollUp
+)
+
 // updateTotals sums the changed days afresh from their rows, so a retry cannot count twice.
-func (s *Store) updateTotals(ctx context.Context, changed []changedDeltas, deleted bool) error {
+func (s *Store) updateTotals(ctx context.Context, changed []changedDeltas, when occasion) error {
 	var (
 		decoder codec.Decoder
 		sorter  sorter
@@ -139,7 +149,8 @@ func (s *Store) updateTotals(ctx context.Context, changed []changedDeltas, delet
 			if err := s.readDeltas(ctx, &points, &decoder, series.deltaSeries, day); err != nil {
 				return err
 			}
-			if sorter.settle(&points, deltaLane); deleted && points.Len() == 0 {
+			if sorter.settle(&points, deltaLane); when == afterRollUp || when == afterDeletion && points.Len() == 0 {
+				points.Reset()
 				if err := s.readRolledDeltas(ctx, &points, &decoder, series.deltaSeries, day); err != nil {
 					return err
 				}
@@ -150,7 +161,7 @@ func (s *Store) updateTotals(ctx context.Context, changed []changedDeltas, delet
 		if err != nil {
 			return err
 		}
-		for _, t := range retally(stored, fresh, deleted) {
+		for _, t := range retally(stored, fresh, when != afterFlush) {
 			if t.day >= fresh[0].day {
 				putTotal(&out, series.totalsKey(t.day), t)
 			}
