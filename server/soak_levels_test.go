@@ -29,7 +29,12 @@ func (s *soak) requireLevel(settled, final []level) {
 }
 
 func (s *soak) levels() []level {
+	// Caches are filled alike each time, and the engine's hour of load history is filled with idleness.
 	s.flush()
+	s.check(s.fleets...)
+	for range 360 {
+		require.NoError(s.t, s.engine.Balance(s.t.Context()))
+	}
 	s.client.CloseIdleConnections()
 	tablets, err := s.engine.Status(s.t.Context())
 	require.NoError(s.t, err)

@@ -94,7 +94,7 @@ func startSoak(t *testing.T, plan soakPlan, k keeping) *soak {
 	const periodStart = 64 * 300
 	s.clock.Store(rowkey.Day(periodStart + levelDay - plan.watchedDays - plan.settlingDays).Start())
 	// The limit is below the number of tenants that come and go.
-	s.fixture = prepare(t, "buckets: 2\nmemory: 1GiB\nlimits: {tenants: 14}\nrules: {dense: {rule_files: [rules.yaml]}}\n"+k.yaml)
+	s.fixture = prepare(t, "log_level: warn\nbuckets: 2\nmemory: 1GiB\nlimits: {tenants: 14}\nrules: {dense: {rule_files: [rules.yaml]}}\n"+k.yaml)
 	s.writeFile("rules.yaml", soakRules)
 	s.options.fs = unsyncedFS{vfs.Default}
 	s.options.now = func() time.Time { return time.UnixMilli(s.now()) }
