@@ -17,7 +17,7 @@ type partition struct {
 	ID string
 	table.Range
 	// Floor is the highest epoch that wrote to its ancestors. Their timestamps and tombstones were
-	// not copied, so writes at lower epochs are dropped.
+	// not copied, so writes at lower epochs are refused.
 	Floor uint32 `json:",omitempty"`
 	// Copies name the attempts to replace it. With any, it is sealed: a write to it may be lost.
 	Copies []string `json:",omitempty"`

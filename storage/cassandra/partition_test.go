@@ -158,7 +158,11 @@ func TestEpochsOutlastSplits(t *testing.T) {
 			require.NoError(t, err)
 			require.True(t, won)
 		}
-		require.NoError(t, old.Apply(t.Context(), rows(0, 2, tabletest.Set("f", "", 1, "late"))))
+		if err := old.Apply(t.Context(), rows(0, 2, tabletest.Set("f", "", 1, "late"))); a.schema.Conditional {
+			require.NoError(t, err)
+		} else {
+			require.ErrorIs(t, err, table.ErrUnavailable)
+		}
 		require.Equal(t, []string{"r000001 f:@1=new"}, tabletest.Read(t, b, tabletest.Everything()))
 	})
 }

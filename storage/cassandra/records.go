@@ -103,7 +103,7 @@ func (t *Table) read(ctx context.Context, level gocql.Consistency, d detail, id,
 	if err != nil {
 		return nil, err
 	}
-	var size int
+	var size, rows int
 	for i := range records {
 		r := &records[i]
 		if r.hasReferences() {
@@ -111,11 +111,11 @@ func (t *Table) read(ctx context.Context, level gocql.Consistency, d detail, id,
 				return nil, err
 			}
 		}
-		size += len(r.key) + r.size()
+		size, rows = size+len(r.key)+r.size(), rows+min(len(r.key), 1)
 	}
-	if size > 0 {
+	if rows > 0 {
 		// The estimate falls slowly, so that a few small rows do not let in a page of huge ones.
-		t.rowBytes.Store(max(int64(size/len(records)), t.rowBytes.Load()/2, 1))
+		t.rowBytes.Store(max(int64(size/rows), t.rowBytes.Load()/2, 1))
 	}
 	byKey := func(a, b record) int { return bytes.Compare(a.key, b.key) }
 	if !slices.IsSortedFunc(records, byKey) {

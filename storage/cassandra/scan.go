@@ -184,11 +184,7 @@ func onlyRows(ranges []table.Range) bool {
 func (s *scanner) fetch(ctx context.Context, p *page) {
 	oneLane := s.lanes == 1 || len(p.ranges) == 1 && p.ranges[0].IsRow()
 	if oneLane && onlyRows(p.ranges) {
-		keys := make([]raw, len(p.ranges))
-		for i, r := range p.ranges {
-			keys[i] = bytes.Clone(r.Start)
-		}
-		p.records, p.err = s.readKeys(ctx, gocql.Quorum, s.detail, s.lanesOf(p.partition.ID)[s.laneOf(keys[0])], keys)
+		s.fetchRows(ctx, p)
 	} else {
 		s.fetchSpan(ctx, p)
 	}
@@ -207,6 +203,19 @@ func (s *scanner) fetch(ctx context.Context, p *page) {
 		return len(ranges) == 0 || !ranges[0].Contains(r.key)
 	})
 	p.sparse = read-len(p.records) > requestRows*(len(p.ranges)-len(p.rest))
+}
+
+// fetchRows also asks for the header, so that a reply in which every row is missing is not empty.
+// A conditional table's header proves nothing, since it outlasts its lane.
+func (s *scanner) fetchRows(ctx context.Context, p *page) {
+	keys := make([]raw, 0, 1+len(p.ranges))
+	if !s.schema.Conditional {
+		keys = append(keys, headerKey())
+	}
+	for _, r := range p.ranges {
+		keys = append(keys, bytes.Clone(r.Start))
+	}
+	p.records, p.err = s.readKeys(ctx, gocql.Quorum, s.detail, s.lanesOf(p.partition.ID)[s.laneOf(p.ranges[0].Start)], keys)
 }
 
 // fetchSpan reads from the first range to the last, gaps included.

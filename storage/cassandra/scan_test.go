@@ -20,6 +20,10 @@ func TestScanCost(t *testing.T) {
 	require.NoError(t, a.Apply(t.Context(), rows(0, total, value(size))))
 	require.Len(t, keysOf(t, a, tabletest.Everything()), total)
 
+	absent := table.Scan{Ranges: []table.Range{table.RowRange(rowKey(total))}}
+	requests, _ := cost(t, a, func() { require.Empty(t, keysOf(t, a, absent)) })
+	require.Equal(t, 1, requests)
+
 	for name, c := range map[string]struct{ ranges, length, stride, requests, read int }{
 		"one run":        {1, 500, 0, 1, 500},
 		"several pages":  {1, 9000, 0, 3, 9000},

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/cenkalti/backoff/v5"
 	"math/rand/v2"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/salar/salar/storage/table"
 	"github.com/salar/salar/storage/table/traffic"

@@ -2,6 +2,7 @@ package cassandra
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -59,10 +60,8 @@ type laneWrite struct {
 // putStamped writes as many changes as the partition has room for. Timestamps settle their order.
 func (t *Table) putStamped(ctx context.Context, s *share) error {
 	if t.epoch > 0 && t.epoch < s.partition.Floor {
-		for _, c := range s.changes {
-			c.done = true
-		}
-		return nil
+		// Dropping it in silence would lose the write of a holder whose epoch has just risen.
+		return fmt.Errorf("%w: a write at epoch %d came after one at epoch %d", table.ErrUnavailable, t.epoch, s.partition.Floor)
 	}
 	w, header := &laneWrite{Table: t, lane: t.lanesOf(s.partition.ID)[0]}, &record{}
 	if !t.schema.Log {
