@@ -38,7 +38,7 @@ type options struct {
 	End        time.Time     `placeholder:"RFC3339" help:"When the generated data ends (default: now)."`
 	Tokens     bool          `help:"Make Salar require a token."`
 
-	Bin        string `default:"bin" type:"existingdir" help:"Folder with salar, victoria-metrics and prometheus."`
+	Bin        string `default:"bin" type:"existingdir" help:"Folder with salar, victoria-metrics, prometheus and cassandra."`
 	Dir        string `type:"existingdir" help:"Folder on the disk to measure (default: the temporary folder)."`
 	Keep       bool   `help:"Keep the stores' data and logs."`
 	Profiles   string `type:"path" placeholder:"DIR" help:"Save a CPU profile of Salar for each phase. Profiling slows it a little."`
@@ -66,6 +66,7 @@ func workloads() []workload {
 		{"churn", (*bench).churn, size{100_000, 720}, size{5_000, 240}},
 		{"scaling", (*bench).scaling, size{10_000, 288}, size{1_000, 288}},
 		{"import", (*bench).importLines, size{10_000, 2880}, size{2_000, 720}},
+		{"cassandra", (*bench).cassandra, size{50_000, 360}, size{5_000, 120}},
 		{name: "real", run: (*bench).recordings},
 	}
 }
@@ -82,7 +83,7 @@ func main() {
 	log.SetFlags(log.Ltime)
 	var b bench
 	kong.Parse(&b.options, kong.Name("bench"), kong.Vars{
-		"workloads": "wide,recovery,deep,long,rollups,sparse,churn,scaling,import,real",
+		"workloads": "wide,recovery,deep,long,rollups,sparse,churn,scaling,import,cassandra,real",
 		"stores":    "salar,victoria,prometheus",
 		"states":    "written,live,restarted",
 	}).FatalIfErrorf(b.run())

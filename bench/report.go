@@ -102,6 +102,13 @@ func (r *report) add(line row) {
 	}
 }
 
+// alone returns a function that adds a figure of Salar's that has no baseline.
+func (r *report) alone(name string) func(measure string, format func(float64) string, value float64) {
+	return func(measure string, format func(float64) string, value float64) {
+		r.add(row{measure: name + ": " + measure, unit: unit{format: format}, values: figures{salar: value}})
+	}
+}
+
 // compare holds Salar's figure against a peer's.
 func (r *report) compare(measure string, unit unit, values figures, peer storeName, goal goal) {
 	r.add(row{measure: measure, unit: unit, values: values, baseline: values[peer], against: string(peer), goal: goal})

@@ -54,22 +54,27 @@ func (b *bench) rollups(ctx context.Context, s size) error {
 	return nil
 }
 
+// againstOwn holds Salar's answer and time to those of another run of its own.
+func (s *suite) againstOwn(other *suite, q query) row {
+	before := other.timings[q.name][salar]
+	reference, err := decodeAnswer(before.answer)
+	if err == nil {
+		err = checkAnswer(reference, s.timings[q.name][salar].answer)
+	}
+	if !s.bench.report.check(s.name+", "+q.name, err) {
+		delete(s.timings[q.name], salar)
+	}
+	return row{
+		measure: s.name + ": " + q.name, unit: unit{format: seconds}, values: s.figures(q, median),
+		baseline: before.median, against: "its own " + seconds(before.median),
+	}
+}
+
 func (s *suite) reportAgainstRaw(without *suite) {
 	report := &s.bench.report
 	var rows []row
 	for _, q := range s.queries {
-		before := without.timings[q.name][salar]
-		reference, err := decodeAnswer(before.answer)
-		if err == nil {
-			err = checkAnswer(reference, s.timings[q.name][salar].answer)
-		}
-		if !report.check("rollups, "+q.name, err) {
-			delete(s.timings[q.name], salar)
-		}
-		r := row{
-			measure: "rollups: " + q.name, unit: unit{format: seconds}, values: s.figures(q, median),
-			baseline: before.median, against: "its own " + seconds(before.median),
-		}
+		r := s.againstOwn(without, q)
 		// A query that returns every series it reads is bound by its reply, which rollups do not shorten.
 		if strings.HasPrefix(q.text, "sum") {
 			r.goal = goal{must: 10}

@@ -20,7 +20,7 @@ import (
 const (
 	// Lanes is the number of connections. Each carries its own hosts, so every series stays in order.
 	Lanes = 4
-	// RequestSamples is the most samples in a request.
+	// RequestSamples is the most samples in a request, by default.
 	RequestSamples = 2000
 
 	// By default Prometheus refuses a sample that is an hour behind its newest.
@@ -49,6 +49,8 @@ type Encoder struct {
 	Backfill bool
 	// RoundSpan bounds how far one lane can run ahead of another. Zero is half an hour.
 	RoundSpan time.Duration
+	// RequestSamples, if set, takes the place of the constant.
+	RequestSamples int
 	// Limit, if set, is the most bytes that all the bodies may take.
 	Limit int64
 
@@ -174,7 +176,7 @@ func (l *lane) addRun(s *slot) {
 	for i := range s.host.Instruments {
 		instrument := &s.host.Instruments[i]
 		samples := (instrument.End - instrument.First) * len(l.run.Times)
-		if l.pending+samples > RequestSamples {
+		if l.pending+samples > cmp.Or(l.encoder.RequestSamples, RequestSamples) {
 			l.cut()
 		}
 		s.add(i, &l.run)
