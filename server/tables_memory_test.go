@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/salar/salar/storage/tableserver/loopback"
@@ -111,6 +112,24 @@ func TestAnUnreadReplyIsChargedUntilItsClientIsCutOff(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestStoppingAScanEarlyKeepsTheConnection(t *testing.T) {
+	f, clients := withTable(t, "")
+	table := clients.Data.Open("t")
+	for i := range 40 {
+		require.NoError(t, table.Apply(t.Context(), fmt.Sprint(i), cellOf(200<<10)))
+	}
+	raw, connections := btpb.NewBigtableClient(clients.Conn), map[string]bool{}
+	for range 30 {
+		require.NoError(t, table.ReadRows(t.Context(), bigtable.InfiniteRange(""), func(bigtable.Row) bool { return false }))
+		f.eventually("the memory is returned", func() bool { return f.tableMemory() == 0 })
+		var ends peer.Peer
+		_, err := raw.PingAndWarm(t.Context(), &btpb.PingAndWarmRequest{}, grpc.Peer(&ends))
+		require.NoError(t, err)
+		connections[ends.LocalAddr.String()] = true
+	}
+	require.Len(t, connections, 1)
 }
 
 func TestSmallTableCallsThatStandForMuchAreRefused(t *testing.T) {

@@ -2,6 +2,8 @@ package intake
 
 import (
 	"context"
+	"errors"
+	"os"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -103,24 +105,15 @@ func (c *call) awaitReplies() {
 	}
 	defer c.yieldIfSlow()()
 	defer c.clients.Watch(c.ctx)()
-	if awaitGone(c.queued, c.ctx.Done()) {
-		return
-	}
-	// If it was the client that ended the call, gRPC is about to let go.
-	grace, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), c.lease.pool.budget.grace)
-	defer cancel()
-	if !awaitGone(c.queued, grace.Done()) {
-		c.clients.HangUp(c.ctx)
-	}
-}
-
-func awaitGone(replies []*reply, until <-chan struct{}) bool {
-	for _, r := range replies {
+	for _, r := range c.queued {
 		select {
 		case <-r.gone:
-		case <-until:
-			return false
+		case <-c.ctx.Done():
+			// When a client ends a call gRPC drops its replies, though not always through their pool.
+			if errors.Is(context.Cause(c.ctx), os.ErrDeadlineExceeded) {
+				c.clients.HangUp(c.ctx)
+			}
+			return
 		}
 	}
-	return true
 }

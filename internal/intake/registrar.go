@@ -22,7 +22,7 @@ type Registrar struct {
 
 // Clients is how a server deals with the clients that keep it waiting.
 type Clients interface {
-	// Watch ends a call's context unless stop is called in good time.
+	// Watch ends a call's context, with the cause os.ErrDeadlineExceeded, unless stop is called in good time.
 	Watch(call context.Context) (stop func())
 	// HangUp closes a call's connection, which alone makes gRPC let go of a reply that is not read.
 	HangUp(call context.Context)

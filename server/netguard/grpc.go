@@ -2,6 +2,7 @@ package netguard
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"google.golang.org/grpc"
@@ -19,8 +20,8 @@ type watchdogKey struct{}
 // WatchCall returns a context for a new gRPC call that ends if the client takes longer than
 // timeout over any one message. The server must have the options of CallWatchers.
 func WatchCall(ctx context.Context, timeout time.Duration) context.Context {
-	ctx, cancel := context.WithCancel(ctx)
-	return context.WithValue(ctx, watchdogKey{}, watchdog{time.AfterFunc(timeout, cancel), timeout})
+	ctx, cancel := context.WithCancelCause(ctx)
+	return context.WithValue(ctx, watchdogKey{}, watchdog{time.AfterFunc(timeout, func() { cancel(os.ErrDeadlineExceeded) }), timeout})
 }
 
 // CallWatchers returns the interceptors that go with WatchCall.
