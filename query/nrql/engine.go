@@ -106,6 +106,9 @@ func (e *Engine) evaluate(ctx context.Context, run *evaluation, s *statement, ti
 	if run.directory, err = newDirectory(ctx, e.store, tenant.FromContext(ctx), timelines); err != nil {
 		return nil, err
 	}
+	if run.cluster, _ = e.store.(scan.Cluster); run.cluster != nil {
+		run.directory.store = rememberingMetadata(e.store)
+	}
 	defer func() { err = run.directory.failure(err) }()
 	p := &planner{ctx: ctx, directory: run.directory, statement: s, maxUnranked: e.maxUnranked}
 	if slices.ContainsFunc(s.columns, func(c column) bool { return c.expr.find(isAggregate) != nil }) {

@@ -19,6 +19,8 @@ type evaluation struct {
 	text      string
 	job       *scan.Job
 	directory *directory
+	// cluster is nil unless folds can be sent to other nodes.
+	cluster scan.Cluster
 	// explanation is nil unless one was asked for.
 	explanation *promql.Explanation
 	// resolution is that of the coarsest rollups that stood in for expired samples.

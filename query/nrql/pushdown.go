@@ -41,12 +41,11 @@ type report struct {
 // gatherSource returns the partial groups of the first of a source's readings that finds any series,
 // from workers or from the nodes that hold the series. It returns none if no reading does.
 func (a *aggregation) gatherSource(ctx context.Context, e *evaluation, g gathering, number int) (partials []*scan.Groups[group], err error) {
-	cluster, isCluster := a.store.(scan.Cluster)
 	for i := range a.sources[number].readings {
 		t := task{text: e.text, source: number, reading: i, gathering: g, explain: e.explanation != nil}
 		// The two forms of a histogram can lie on different nodes, and must not both count.
-		if p := a.newPass(e, t); isCluster && !p.mayHaveTwins() {
-			partials, err = a.push(ctx, cluster, p, t)
+		if p := a.newPass(e, t); e.cluster != nil && !p.mayHaveTwins() {
+			partials, err = a.push(ctx, p, t)
 		} else {
 			partials, err = a.foldHere(ctx, p, t)
 		}
@@ -73,12 +72,12 @@ func (a *aggregation) foldHere(ctx context.Context, p *pass, t task) (partials [
 	return partials, err
 }
 
-func (a *aggregation) push(ctx context.Context, cluster scan.Cluster, p *pass, t task) (partials []*scan.Groups[group], _ error) {
+func (a *aggregation) push(ctx context.Context, p *pass, t task) (partials []*scan.Groups[group], _ error) {
 	if !p.plan() {
 		return nil, nil
 	}
 	t.names = a.namesFor(p.reading)
-	replies, err := cluster.Scatter(ctx, p.job, p.query, taskKind, wire.Encode(t.travel))
+	replies, err := p.cluster.Scatter(ctx, p.job, p.query, taskKind, wire.Encode(t.travel))
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +151,7 @@ func (e *Engine) serve(ctx context.Context, job *scan.Job, share scan.Share, mes
 	if err != nil {
 		return nil, err
 	}
-	d := &directory{ctx: ctx, store: share, tenant: tenant.FromContext(ctx), names: t.names, metrics: map[string]*metric{}}
+	d := &directory{ctx: ctx, store: rememberingMetadata(share), tenant: tenant.FromContext(ctx), names: t.names, metrics: map[string]*metric{}}
 	a, err := (&planner{ctx: ctx, directory: d, statement: s}).aggregation()
 	if err != nil {
 		return nil, err

@@ -61,16 +61,16 @@ type suiteStorage struct {
 	storage.Appendable // The suite does not use the first version of the interface.
 	engine             *Engine
 	flush              bool
-	// mirrors says that the engine has a store of its own, which gets the same writes.
-	mirrors bool
+	// mirror is set if the engine has a store of its own, which is to get the same writes.
+	mirror func(first, second storage.AppenderV2) storage.AppenderV2
 }
 
 func (s *suiteStorage) StartTime() (int64, error) { return 0, nil }
 func (s *suiteStorage) Close() error              { return nil }
 
 func (s *suiteStorage) AppenderV2(ctx context.Context) storage.AppenderV2 {
-	if s.mirrors {
-		return mirroredAppender{s.Storage.AppenderV2(ctx), s.engine.Storage().AppenderV2(ctx)}
+	if s.mirror != nil {
+		return s.mirror(s.Storage.AppenderV2(ctx), s.engine.Storage().AppenderV2(ctx))
 	}
 	if s.flush {
 		return flushingAppender{s.Storage.AppenderV2(ctx), func() error { return s.store.(flusher).FlushHead(ctx) }}

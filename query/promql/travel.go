@@ -46,12 +46,12 @@ func travelTime(c *wire.Codec, t *time.Time) {
 	*t = time.Unix(seconds, nanoseconds)
 }
 
+// outcome is zero if the holder evaluated the node.
 type outcome uint8
 
 const (
-	evaluated outcome = iota
 	// foldDeclined says that an aggregator declined, though the chain's steps can be had.
-	foldDeclined
+	foldDeclined outcome = iota + 1
 	// chainDeclined says that the coordinator needs the samples.
 	chainDeclined
 )

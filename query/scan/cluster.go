@@ -25,6 +25,7 @@ type Handler func(ctx context.Context, job *Job, share Share, task []byte) (repl
 // Share is some of a store's series.
 type Share interface {
 	Source
+	Metadata(ctx context.Context, tenant string) ([]series.Metadata, error)
 	FamilyMetadata(ctx context.Context, tenant, family string) (series.Metadata, bool, error)
 }
 

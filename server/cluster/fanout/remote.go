@@ -43,7 +43,7 @@ func (h *remoteHolding) open(ctx context.Context, request selectRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := wire.Decode(message, h.opening.travel); err != nil {
+	if err := wire.Decode(message, h.travel); err != nil {
 		return err
 	}
 	count := h.bounds[h.Parts()]
