@@ -19,7 +19,7 @@ func Increase(previous, current float64) float64 {
 func Rise(values []float64) int {
 	previous, rest := math.Inf(-1), values
 	for ; len(rest) >= 8; previous, rest = rest[7], rest[8:] {
-		if v := (*[8]float64)(rest); !(v[0] >= previous && v[1] >= v[0] && v[2] >= v[1] && v[3] >= v[2] && v[4] >= v[3] && v[5] >= v[4] && v[6] >= v[5] && v[7] >= v[6]) { //nolint:staticcheck // NaN must fail.
+		if v := (*[8]float64)(rest); !(v[0] >= previous && v[1] >= v[0] && v[2] >= v[1] && v[3] >= v[2] && v[4] >= v[3] && v[5] >= v[4] && v[6] >= v[5] && v[7] >= v[6]) { // NaN must fail.
 			break
 		}
 	}
