@@ -29,6 +29,8 @@ func (s *soak) requireLevel(settled, final []level) {
 }
 
 func (s *soak) levels() []level {
+	tablets, err := s.engine.Status(s.t.Context())
+	require.NoError(s.t, err)
 	// Caches are filled alike each time, and the engine's hour of load history is filled with idleness.
 	s.flush()
 	s.check(s.fleets...)
@@ -36,8 +38,6 @@ func (s *soak) levels() []level {
 		require.NoError(s.t, s.engine.Balance(s.t.Context()))
 	}
 	s.client.CloseIdleConnections()
-	tablets, err := s.engine.Status(s.t.Context())
-	require.NoError(s.t, err)
 	exposed, own := s.ownMetrics()
 	return slices.Concat(s.cellLevels(), s.processLevels(own["salar_engine_memtable_bytes"]), []level{
 		{"disk bytes", s.diskBytes(), 0.3, 32 << 10},
