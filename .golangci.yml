@@ -57,6 +57,7 @@ linters:
             - github.com/salar/salar/storage/codec
             - github.com/salar/salar/storage/table$
             - github.com/salar/salar/storage/table/
+            - github.com/salar/salar/storage/bigtable/bigtabletest
             - github.com/salar/salar/rowkey
             - github.com/salar/salar/internal
         ingest:

@@ -40,7 +40,9 @@ type sender struct {
 	acknowledged atomic.Int64
 }
 
-func (s *sender) timeOf(round int64) time.Time { return s.start.Add(time.Duration(round) * time.Second) }
+func (s *sender) timeOf(round int64) time.Time {
+	return s.start.Add(time.Duration(round) * time.Second)
+}
 
 func (s *sender) sendGauges(ctx context.Context, via rig.Client, round int64) error {
 	var all []harness.Series

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/model/value"
 	"github.com/prometheus/prometheus/rules"
@@ -154,7 +155,7 @@ func recordedAges(ctx context.Context, querier storage.Querier, rule *rules.Aler
 		case t < recent.UnixMilli():
 			old = true
 		default:
-			ages[labels.NewBuilder(set.At().Labels()).Del(labels.MetricName).Labels().String()] = time.Unix(int64(v), 0).UTC()
+			ages[labels.NewBuilder(set.At().Labels()).Del(model.MetricNameLabel).Labels().String()] = time.Unix(int64(v), 0).UTC()
 		}
 	}
 	return ages, old, set.Err()
