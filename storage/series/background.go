@@ -63,7 +63,7 @@ func (s *Store) relieveHead() {
 			if !b.hasSealed() {
 				s.seal(b.alone())
 			}
-			err := s.flushSealed(s.lifetime, b)
+			err := errors.Join(s.flushSealed(s.lifetime, b), s.trimLogs(s.lifetime))
 			if b.relieving.Store(false); err != nil {
 				s.report(err)
 				select {
@@ -108,8 +108,8 @@ func (s *Store) flushAllSealed(ctx context.Context) (err error) {
 	for _, b := range s.heldBuckets() {
 		err = errors.Join(err, s.flushSealed(ctx, b))
 	}
-	// This takes up what a failure left, and the logs that had nothing to replay.
-	if err = errors.Join(err, s.trimLogs(ctx, s.Held())); err == nil && s.Held().Has(0) {
+	if err = errors.Join(err, s.trimLogs(ctx)); err == nil && s.Held().Has(0) {
+		// One node takes up what a crash left.
 		return s.removeUnlistedLogs(ctx)
 	}
 	return err

@@ -261,7 +261,7 @@ func TestPausedNodeUndoesNothing(t *testing.T) {
 				}
 			}
 			if close(engine.resume); paused {
-				<-ended
+				t.Log("the paused step ended with", <-ended)
 				_, err := readSamples(first.Store, first.ever("a"))
 				require.ErrorIs(t, err, errRevoked)
 				_, err = tryWrite(first.Store, "default", named("a").with(at(today, 1)))

@@ -119,6 +119,9 @@ func (s *Store) carryOut(ctx context.Context, d deletion) error {
 	if err := (&purge{store: s, filter: f, bound: d.bound}).run(ctx, days); err != nil {
 		return err
 	}
+	if err := s.trimLogs(ctx); err != nil {
+		return err
+	}
 	return s.putDeletion(ctx, d, nil)
 }
 
@@ -128,7 +131,7 @@ func (s *Store) putDeletion(ctx context.Context, d deletion, value []byte) error
 	for bucket := range d.buckets.All() {
 		rows = append(rows, metaChange(bucketKey(deletionRow, bucket), binary.BigEndian.AppendUint64(nil, uint64(d.bound)), value))
 	}
-	return changeMeta(ctx, s.tables.bucketMeta, rows...)
+	return changeMeta(ctx, s.tables.buckets, rows...)
 }
 
 func (d deletion) encode() []byte {
@@ -144,7 +147,7 @@ func (d deletion) encode() []byte {
 }
 
 func (s *Store) loadDeletions(ctx context.Context, a *adoption) error {
-	return scanMeta(ctx, s.tables.bucketMeta, bucketRanges(deletionRow, a.numbers), func(row []byte, cell *table.Cell) error {
+	return scanMeta(ctx, s.tables.buckets, bucketRanges(deletionRow, a.numbers), func(row []byte, cell *table.Cell) error {
 		d := encoding.Decbuf{B: cell.Value}
 		q := Query{Tenant: d.UvarintStr(), Min: d.Varint64(), Max: d.Varint64()}
 		for d.Len() > 0 && d.Err() == nil {
@@ -166,7 +169,7 @@ func (s *Store) loadDeletions(ctx context.Context, a *adoption) error {
 		if !found {
 			a.deletions = slices.Insert(a.deletions, at, deletion{bound: bound, query: q})
 		}
-		a.deletions[at].buckets.Add(int(row[1]))
+		a.deletions[at].buckets.Add(int(row[0]))
 		return nil
 	})
 }

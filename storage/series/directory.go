@@ -14,7 +14,7 @@ import (
 	"github.com/salar/salar/storage/table"
 )
 
-// directory mirrors the day rows of the meta table: the days and buckets in which each tenant
+// directory mirrors the day rows of the buckets table: the days and buckets in which each tenant
 // has rows. Its slices are replaced and never changed, so a reader can keep one.
 type directory struct {
 	mu      sync.RWMutex
@@ -121,7 +121,7 @@ func (s *Store) editDirectory(ctx context.Context, b *bucket, keys []tenantDay, 
 		}
 		rows.add(rowkey.AppendField(bucketKey(dayRow, b.number), key.tenant), binary.BigEndian.AppendUint16(nil, uint16(key.day)), value)
 	}
-	if err := changeMeta(ctx, s.tables.bucketMeta, rows.list...); err != nil {
+	if err := changeMeta(ctx, s.tables.buckets, rows.list...); err != nil {
 		return err
 	}
 	for tenant, entries := range edited {
@@ -186,7 +186,7 @@ func (d *directory) replace(buckets rowkey.BucketSet, loaded map[string][]dayEnt
 
 func (s *Store) loadDirectory(ctx context.Context, a *adoption) error {
 	entries := map[tenantDay][]bucketDay{}
-	err := scanMeta(ctx, s.tables.bucketMeta, bucketRanges(dayRow, a.numbers), func(row []byte, cell *table.Cell) error {
+	err := scanMeta(ctx, s.tables.buckets, bucketRanges(dayRow, a.numbers), func(row []byte, cell *table.Cell) error {
 		tenant, rest, ok := rowkey.CutField(row[2:])
 		d := encoding.Decbuf{B: cell.Value}
 		entry := bucketDay{versions: d.Uvarint32(), seconds: d.Uvarint32(), samples: d.Byte(), flags: dayFlags(d.Byte())}
@@ -197,7 +197,7 @@ func (s *Store) loadDirectory(ctx context.Context, a *adoption) error {
 		if entries[key] == nil {
 			entries[key] = make([]bucketDay, len(s.buckets))
 		}
-		entries[key][row[1]] = entry
+		entries[key][row[0]] = entry
 		return nil
 	})
 	a.days = map[string][]dayEntry{}

@@ -16,7 +16,8 @@ import (
 	"github.com/salar/salar/storage/series/internal/stream"
 )
 
-// flushSealed writes the bucket's sealed generations to the tables, oldest first.
+// flushSealed writes the bucket's sealed generations to the tables, oldest first. It leaves the
+// log to trimLogs, which is cheaper for many buckets at once.
 func (s *Store) flushSealed(ctx context.Context, b *bucket) error {
 	b.maintenance.Lock()
 	defer b.maintenance.Unlock()
@@ -35,18 +36,7 @@ func (s *Store) flushSealed(ctx context.Context, b *bucket) error {
 		}
 		s.metrics.flushes.Observe(time.Since(start).Seconds())
 	}
-	if len(sealed) == 0 {
-		return nil
-	}
-	return s.trimLogs(ctx, b.alone())
-}
-
-// trimLogs removes what flushes of the buckets have made needless.
-func (s *Store) trimLogs(ctx context.Context, flushed rowkey.BucketSet) error {
-	if err := s.truncateLog(ctx); err != nil {
-		return err
-	}
-	return s.retireListings(ctx, flushed)
+	return nil
 }
 
 // flushGeneration can stop anywhere: until the checkpoint is written, the head and the log still

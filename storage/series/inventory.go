@@ -20,6 +20,7 @@ func Schemas() []table.Schema {
 	return []table.Schema{
 		{Name: MetaTable, Families: []table.Family{{Name: metaFamily}}, PartitionPrefix: 1, Conditional: true},
 		{Name: LogTable, Families: []table.Family{{Name: logFamily}}, PartitionPrefix: logPrefixSize, Log: true},
+		{Name: BucketsTable, Families: []table.Family{{Name: metaFamily}}, PartitionPrefix: 1},
 		byDay(CatalogTable, table.Family{Name: catalogFamily}),
 		{Name: TotalsTable, Families: []table.Family{{Name: totalFamily}}, PartitionPrefix: 1},
 		byDay(PacksTable, chunks),

@@ -107,6 +107,14 @@ func (s *Store) logUse() logUse {
 // Buckets that are flushed in turn keep less than three times as much.
 func (u logUse) overgrown() bool { return u.kept > 3*u.needed+4*maxSegmentBytes }
 
+// trimLogs removes what flushes have made needless, from this store's log and from those it replayed.
+func (s *Store) trimLogs(ctx context.Context) error {
+	if err := s.truncateLog(ctx); err != nil {
+		return err
+	}
+	return s.retireListings(ctx, s.tenure.Load().held)
+}
+
 // truncateLog removes the segments whose generations have all been flushed.
 func (s *Store) truncateLog(ctx context.Context) error {
 	s.truncating.Lock()

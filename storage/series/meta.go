@@ -13,15 +13,19 @@ import (
 
 // The first byte of a row in the meta table says what it holds.
 const (
-	clockRow      = 'c'
+	clockRow    = 'c'
+	epochRow    = 'e'
+	layoutRow   = 'l'
+	metadataRow = 'm'
+	rollupRow   = 'r'
+	stateRow    = 's'
+	writerRow   = 'w'
+)
+
+// In the buckets table it is the second byte. Those rows have one writer, which need not race for them.
+const (
 	dayRow        = 'd'
-	epochRow      = 'e'
 	checkpointRow = 'k'
-	layoutRow     = 'l'
-	metadataRow   = 'm'
-	rollupRow     = 'r'
-	stateRow      = 's'
-	writerRow     = 'w'
 	deletionRow   = 'x'
 )
 
@@ -35,15 +39,14 @@ func metaKey(kind byte, fields ...string) []byte {
 	return key
 }
 
-// bucketKey returns the key of a row that only the bucket's holder writes.
-func bucketKey(kind byte, bucket int) []byte { return []byte{kind, byte(bucket)} }
+func bucketKey(kind byte, bucket int) []byte { return []byte{byte(bucket), kind} }
 
 // bucketRanges returns the buckets' rows of one kind.
 func bucketRanges(kind byte, buckets rowkey.BucketSet) (ranges []table.Range) {
 	for bucket := range buckets.All() {
 		ranges = append(ranges, table.PrefixRange(bucketKey(kind, bucket)))
 	}
-	return table.Normalize(ranges)
+	return ranges
 }
 
 // metaCell replaces a cell, or removes it if the value is nil.
@@ -76,14 +79,13 @@ func (r *metaRows) add(key, qualifier, value []byte) {
 	r.places[string(key)], r.list = len(r.list), append(r.list, metaChange(key, qualifier, value))
 }
 
-// putMeta changes a row that belongs to no bucket.
 func (s *Store) putMeta(ctx context.Context, key, value []byte) error {
 	return changeMeta(ctx, s.tables.meta, metaChange(key, nil, value))
 }
 
 func changeMeta(ctx context.Context, meta table.Table, rows ...table.RowMutation) error {
 	if err := meta.Apply(ctx, rows); err != nil {
-		return fmt.Errorf("writing to the meta table: %w", err)
+		return fmt.Errorf("writing the store's state: %w", err)
 	}
 	return nil
 }
@@ -99,7 +101,7 @@ func (s *Store) getMeta(ctx context.Context, key []byte) (value []byte, err erro
 
 func scanMeta(ctx context.Context, meta table.Table, rows []table.Range, visit func(row []byte, cell *table.Cell) error) error {
 	if err := meta.Scan(ctx, table.Scan{Ranges: rows}, visit); err != nil {
-		return fmt.Errorf("reading the meta table: %w", err)
+		return fmt.Errorf("reading the store's state: %w", err)
 	}
 	return nil
 }
@@ -116,21 +118,21 @@ func (s *Store) getNumber(ctx context.Context, kind byte) (uint64, error) {
 func parseNumber(value []byte) (uint64, error) {
 	number, size := binary.Uvarint(value)
 	if size <= 0 {
-		return 0, corrupt("the meta table", errMalformedValue)
+		return 0, corrupt("the store's state", errMalformedValue)
 	}
 	return number, nil
 }
 
 func (s *Store) loadCheckpoints(ctx context.Context, a *adoption) error {
-	return scanMeta(ctx, s.tables.bucketMeta, bucketRanges(checkpointRow, a.numbers), func(row []byte, cell *table.Cell) error {
+	return scanMeta(ctx, s.tables.buckets, bucketRanges(checkpointRow, a.numbers), func(row []byte, cell *table.Cell) error {
 		id, err := parseNumber(cell.Value)
-		a.buckets[row[1]].checkpoint = generationID(id)
+		a.buckets[row[0]].checkpoint = generationID(id)
 		return err
 	})
 }
 
 func (s *Store) putCheckpoint(ctx context.Context, b *bucket, id generationID) error {
-	err := changeMeta(ctx, s.tables.bucketMeta, metaChange(bucketKey(checkpointRow, b.number), nil, binary.AppendUvarint(nil, uint64(id))))
+	err := changeMeta(ctx, s.tables.buckets, metaChange(bucketKey(checkpointRow, b.number), nil, binary.AppendUvarint(nil, uint64(id))))
 	if err == nil {
 		b.checkpoint = id
 	}

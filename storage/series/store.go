@@ -195,7 +195,7 @@ func (s *Store) FlushHead(ctx context.Context) error {
 	if err := s.flushHeads(ctx, s.Held()); err != nil {
 		return err
 	}
-	return s.trimLogs(ctx, s.Held())
+	return s.trimLogs(ctx)
 }
 
 func (s *Store) flushHeads(ctx context.Context, buckets rowkey.BucketSet) error {

@@ -20,6 +20,7 @@ const (
 	PacksTable   = "packs"
 	CatalogTable = "catalog"
 	TotalsTable  = "totals"
+	BucketsTable = "buckets"
 	MetaTable    = "meta"
 	// Only a store with rollups has these.
 	FineRollupsTable   = "rollups-5m"
@@ -44,14 +45,13 @@ const formatVersion = 1
 const defaultBuckets, defaultSharedBuckets = 16, 256
 
 type tables struct {
-	log, samples, packs, catalog, totals, meta table.Table
-	// bucketMeta is meta, for its rows that belong to a bucket, and conditional for those that nodes race for.
-	bucketMeta  table.Table
+	log, samples, packs, catalog, totals, buckets, meta table.Table
+	// conditional is meta, for the rows that nodes race for.
 	conditional table.Conditional
 }
 
 func (t *tables) all() []table.Table {
-	return []table.Table{t.samples, t.packs, t.catalog, t.totals, t.meta, t.log}
+	return []table.Table{t.samples, t.packs, t.catalog, t.totals, t.buckets, t.meta, t.log}
 }
 
 // storedLayout is JSON, so that any release can tell that it is too new to read.
@@ -81,6 +81,7 @@ func (s *Store) openTables(ctx context.Context, engine table.Engine, opts Option
 		err = s.settleLayout(ctx, opts)
 	}
 	open(&s.tables.log, LogTable)
+	open(&s.tables.buckets, BucketsTable)
 	open(&s.tables.catalog, CatalogTable)
 	open(&s.tables.totals, TotalsTable)
 	open(&s.tables.packs, PacksTable)
@@ -106,8 +107,7 @@ func (s *Store) openMeta(ctx context.Context, engine table.Engine) (err error) {
 	if s.tables.conditional, ok = s.tables.meta.(table.Conditional); !ok {
 		return errors.New("the engine has no conditional writes")
 	}
-	s.tables.bucketMeta, err = s.guard(s.tables.meta)
-	return err
+	return nil
 }
 
 // CheckFormat fails if the engine holds a store that this release cannot read. It writes nothing.
