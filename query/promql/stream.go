@@ -164,15 +164,38 @@ func (ev *evaluator) collect(s stream) (table, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows = slices.DeleteFunc(rows, func(r *row) bool { return r == nil })
-	if !s.ordered {
-		slices.SortFunc(rows, func(a, b *row) int { return labels.Compare(a.labels, b.labels) })
-	}
-	t := make(table, len(rows))
+	return s.arrange(rows), nil
+}
+
+// arrange makes a table of the rows, by series, that are not nil.
+func (s stream) arrange(rows []*row) table {
+	order := make([]int32, 0, len(rows))
 	for i, r := range rows {
-		t[i] = *r
+		if r != nil {
+			order = append(order, int32(i))
+		}
 	}
-	return t, nil
+	// A store's series often differ in a way that it can see at a glance.
+	const fewRows = 2048 // so that looking there misses no caches
+	quick, _ := s.origin.(interface{ Compare(i, j int) (int, bool) })
+	if s.nameless || len(order) > fewRows {
+		quick = nil
+	}
+	if !s.ordered {
+		slices.SortFunc(order, func(a, b int32) int {
+			if quick != nil {
+				if order, known := quick.Compare(int(a), int(b)); known {
+					return order
+				}
+			}
+			return labels.Compare(rows[a].labels, rows[b].labels)
+		})
+	}
+	t := make(table, len(order))
+	for i, at := range order {
+		t[i] = *rows[at]
+	}
+	return t
 }
 
 // dropName takes the metric name from a stream's series.

@@ -83,7 +83,7 @@ func (c *catalog) index(layout rowkey.Layout) {
 func (c *catalog) bytes() int64 {
 	size := 256 + c.symbols.Bytes() + 96*c.size
 	for _, s := range c.shapes {
-		size += 256 + 3*len(s.signature) + 4*len(s.cells)
+		size += 256 + 3*len(s.signature) + 5*len(s.cells)
 	}
 	return int64(size)
 }
@@ -163,6 +163,7 @@ func decodeCatalog(tenant, metric string, data []byte) (*catalog, error) {
 		for column := 1; column < stride; column++ {
 			c.decodeColumn(&d, s.cells, column, stride)
 		}
+		s.findRuns()
 	}
 	if d.Err() != nil {
 		return nil, corrupt("the catalog", d.Err())

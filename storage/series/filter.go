@@ -204,13 +204,7 @@ func (f *filter) appendRows(dst []uint32, s *shape, tests []test) []uint32 {
 	}
 	base, stride := len(dst), s.stride()
 	if len(tests) > 0 && tests[0].exact {
-		column, code := s.column(tests[0].Name), tests[0].code
-		for at := column; at < len(s.cells); at += stride {
-			if s.cells[at] == code {
-				dst = append(dst, uint32(at-column))
-			}
-		}
-		tests = tests[1:]
+		dst, tests = s.appendRowsWith(dst, s.column(tests[0].Name), tests[0].code), tests[1:]
 	} else {
 		dst = slices.Grow(dst, s.rows())
 		for start := 0; start < len(s.cells); start += stride {

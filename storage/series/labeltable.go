@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
@@ -31,6 +32,60 @@ type shape struct {
 	traits    *Traits
 	// cells holds a row for each series: a tag, whose meaning is the owner's, then a code for each name.
 	cells []uint32
+	// runs is set only in a catalog, and there only for the columns whose code seldom changes.
+	runs [][]codeRun
+}
+
+// codeRun is the neighbouring rows with one code in a column. It ends where the next run starts.
+type codeRun struct{ code, start uint32 }
+
+// findRuns serves a shape that is complete. Its rows are in the order of their targets, so a query
+// for one target then looks at a run for each, and not at every row.
+func (s *shape) findRuns() {
+	const fewestRows, rowsPerRun = 32, 4
+	if s.rows() < fewestRows {
+		return
+	}
+	s.runs = make([][]codeRun, s.stride())
+	runs := make([]codeRun, 0, s.rows()/rowsPerRun+1)
+	for column, stride := 1, s.stride(); column < stride; column++ {
+		runs = runs[:0]
+		for at := column; at < len(s.cells) && len(runs) < cap(runs); at += stride {
+			if at == column || s.cells[at] != s.cells[at-stride] {
+				runs = append(runs, codeRun{s.cells[at], uint32(at - column)})
+			}
+		}
+		if len(runs) < cap(runs) {
+			s.runs[column] = slices.Clone(runs)
+		}
+	}
+}
+
+// appendRowsWith appends where the rows start that have a code in a column.
+func (s *shape) appendRowsWith(dst []uint32, column int, code uint32) []uint32 {
+	stride := s.stride()
+	if s.runs == nil || s.runs[column] == nil {
+		for at := column; at < len(s.cells); at += stride {
+			if s.cells[at] == code {
+				dst = append(dst, uint32(at-column))
+			}
+		}
+		return dst
+	}
+	runs := s.runs[column]
+	for i, run := range runs {
+		if run.code != code {
+			continue
+		}
+		end := len(s.cells)
+		if i+1 < len(runs) {
+			end = int(runs[i+1].start)
+		}
+		for start := int(run.start); start < end; start += stride {
+			dst = append(dst, uint32(start))
+		}
+	}
+	return dst
 }
 
 func appendSignature(dst []byte, lanes laneFlags, sorted []labels.Label, traits *Traits) []byte {
@@ -131,6 +186,25 @@ func (r labelRow) get(name string) string {
 		return r.value(column)
 	}
 	return ""
+}
+
+// compare orders rows as their labels are ordered, if it can tell that quickly.
+func (r labelRow) compare(other labelRow) (order int, known bool) {
+	if r.shape != other.shape {
+		order = strings.Compare(r.shape.table.metric, other.shape.table.metric)
+		return order, order != 0 && r.shape.nameLeads() && other.shape.nameLeads()
+	}
+	for column, cells := 1, r.shape.cells; column < r.shape.stride(); column++ {
+		if cells[int(r.start)+column] != cells[int(other.start)+column] {
+			return strings.Compare(r.value(column), other.value(column)), true
+		}
+	}
+	return 0, true
+}
+
+// nameLeads reports whether the metric's name is the first of the labels.
+func (s *shape) nameLeads() bool {
+	return s.table.metric != "" && (len(s.names) == 0 || s.names[0] > model.MetricNameLabel)
 }
 
 // appendLabels appends the sorted labels, the metric's name among them.

@@ -72,6 +72,11 @@ func (s *Selection) Labels(i int) labels.Labels {
 // Label returns one label's value, or "", without building the rest.
 func (s *Selection) Label(i int, name string) string { return s.series[i].row.get(name) }
 
+// Compare orders two series as labels.Compare does, if it can tell that more quickly.
+func (s *Selection) Compare(i, j int) (order int, known bool) {
+	return s.series[i].row.compare(s.series[j].row)
+}
+
 // Traits returns the traits of series i, which are shared and must not be changed.
 func (s *Selection) Traits(i int) *Traits { return s.series[i].row.shape.traits }
 
