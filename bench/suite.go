@@ -130,7 +130,9 @@ func timeRequest(ctx context.Context, server *rig.Server, path string, allotted,
 		}
 		runs = append(runs, time.Since(start))
 		spent += runs[len(runs)-1]
-		if len(runs) == maxRuns || spent >= overtime*allotted || spent >= allotted && (len(runs) >= minRuns || slices.Min(runs) > hopeless) {
+		// The first run may be slow for filling caches, so it does not use up the time of the others.
+		enough := len(runs) == maxRuns || len(runs) >= minRuns && spent-runs[0] >= allotted
+		if enough || spent >= overtime*allotted || spent >= allotted && slices.Min(runs) > hopeless {
 			slices.Sort(runs)
 			return timing{median: runs[(len(runs)-1)/2].Seconds(), slowest: runs[len(runs)-1].Seconds(), answer: bytes.Clone(body)}, nil
 		}

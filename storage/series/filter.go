@@ -23,6 +23,8 @@ type filter struct {
 	// clues holds a value that each selector needs. It is nil if one needs none, or metrics is set.
 	clues    []symbols.Key
 	extremes bool
+	// skipsRepeats spares the visitor all but the ends of a run of days with the same catalogs.
+	skipsRepeats bool
 	// only, if set, holds the buckets to look in.
 	only *rowkey.BucketSet
 

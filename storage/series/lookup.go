@@ -111,6 +111,7 @@ func (s *Store) eachMatch(ctx context.Context, f *filter, visit func(s *shape, s
 		return nil
 	}
 	latest := make([]*catalog, len(s.buckets))
+	f.skipsRepeats = true
 	return s.walkCatalog(ctx, f, days, func(_ rowkey.Day, bucket int, c *catalog) error {
 		if _, known := metrics[c.metric]; known || latest[bucket] == c {
 			return nil

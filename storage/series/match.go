@@ -226,6 +226,9 @@ func (s *Store) walkCatalog(ctx context.Context, f *filter, entries []dayEntry, 
 		for _, metric := range metrics {
 			cached, err := s.catalogsOf(ctx, f.query.Tenant, metric, days)
 			for i := 0; err == nil && i < len(cached); i++ {
+				if f.skipsRepeats && isBetweenEquals(cached, i) {
+					continue
+				}
 				for _, c := range cached[i].catalogs {
 					if err == nil && buckets.Has(c.bucket) && !f.rulesOut(&c.labelTable) {
 						err = visit(days[i], c.bucket, c.catalog)
@@ -241,6 +244,11 @@ func (s *Store) walkCatalog(ctx context.Context, f *filter, entries []dayEntry, 
 		}
 	}
 	return nil
+}
+
+// isBetweenEquals reports whether a day has the catalogs of both its neighbours.
+func isBetweenEquals(days []*cacheEntry, i int) bool {
+	return 0 < i && i+1 < len(days) && slices.Equal(days[i].catalogs, days[i-1].catalogs) && slices.Equal(days[i].catalogs, days[i+1].catalogs)
 }
 
 // walkBucket visits a bucket's catalogs day by day, in one scan that leaves the cache alone.

@@ -17,6 +17,7 @@ func (s *Store) Select(ctx context.Context, q Query) (*Selection, error) {
 		return sel, nil
 	}
 	b := selectionBuilder{selection: sel, filter: newFilter(&sel.query), groups: map[groupKey]*groupBuilder{}, mixesMetrics: true}
+	b.filter.skipsRepeats = true
 	err := s.whileServing(ctx, b.filter, func(t *tenure) error {
 		if sel.tenure = t; t != nil {
 			t.selections.Add(1)
