@@ -47,14 +47,14 @@ lint: $(BIN)/golangci-lint
 e2e: $(E2E_PEERS)
 	cd e2e && go test -count=1 -timeout 20m ./...
 
-# Needs helm, docker-compose, systemd-analyze and what Cassandra needs, but no container engine.
-deploy-test: $(BIN)/prometheus $(BIN)/alertmanager $(CASSANDRA)
+# Needs helm, docker-compose and systemd-analyze, but no container engine.
+deploy-test: $(BIN)/prometheus $(BIN)/alertmanager
 	cd e2e && go test -count=1 -tags deploy -parallel 8 ./deploy
 
 # The race detector needs cgo.
-test-all: $(E2E_PEERS) cassandra-test deploy-test ui-test plugins-test plugins-test-frontend plugins-e2e
+test-all: $(E2E_PEERS) cassandra-test ui-test plugins-test plugins-test-frontend plugins-e2e
 	CGO_ENABLED=1 go test -race -tags slow -timeout 2h ./...
-	cd e2e && go test -count=1 -tags slow -timeout 2h ./...
+	cd e2e && go test -count=1 -p 1 -tags slow,deploy -timeout 2h ./...
 
 # The web page's targets need Node.js; ui-test and ui-screenshots also need Chromium.
 ui: $(WEB_PACKAGES)

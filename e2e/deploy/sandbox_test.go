@@ -75,7 +75,8 @@ func (s *sandbox) start(command, env []string, readyURL string) *rig.Process {
 			s.t.Logf("log of %v:\n%s", command, process.LogTail(50))
 		}
 	})
-	ctx, cancel := context.WithTimeout(s.t.Context(), harness.Patience)
+	// A first start on Cassandra makes the schema, which takes minutes on a busy machine.
+	ctx, cancel := context.WithTimeout(s.t.Context(), 3*harness.Patience)
 	defer cancel()
 	require.NoError(s.t, process.Start(ctx))
 	return process
