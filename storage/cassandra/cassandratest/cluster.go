@@ -35,7 +35,7 @@ type Options struct {
 	HeapMiB int
 	// Optimize turns on Java's second compiler, which pays only in a long run.
 	Optimize bool
-	// Config is added to cassandra.yaml.
+	// Config is added to cassandra.yaml. Only a lone node can ask its clients for TLS or a password.
 	Config string
 }
 

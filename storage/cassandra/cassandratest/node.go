@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 const agentJar = "jamm-0.4.0.jar"
@@ -76,7 +78,7 @@ func (n *Node) launch() error {
 func (n *Node) await(ctx context.Context) error {
 	for {
 		log, err := os.ReadFile(n.LogPath())
-		if err != nil || n.ready(log) {
+		if err != nil || n.ready(log) && n.listsPeers() {
 			return err
 		}
 		select {
@@ -98,6 +100,21 @@ func (n *Node) ready(log []byte) bool {
 		return peer != n && last("UP") <= last("DOWN")
 	}
 	return bytes.Contains(log, []byte("Startup complete")) && !slices.ContainsFunc(n.cluster.Nodes, unseen)
+}
+
+// listsPeers asks as a client would, since a node tells clients of a peer some time after it sees it.
+func (n *Node) listsPeers() bool {
+	if len(n.cluster.Nodes) == 1 {
+		return true
+	}
+	config := gocql.NewCluster(n.Address)
+	config.ProtoVersion, config.NumConns, config.Metadata.CacheMode = 4, 1, gocql.Disabled
+	session, err := config.CreateSession()
+	if err != nil {
+		return false
+	}
+	defer session.Close()
+	return len(session.GetHosts()) == len(n.cluster.Nodes)
 }
 
 // config gives each node a fixed token, so that all can start at once without bootstrapping.
