@@ -84,8 +84,9 @@ func runReading[S sink](ctx context.Context, p *pass, isLast bool, newSink func(
 		sinks = append(sinks, newSink(p.reading))
 		return &reader{pass: p, sink: sinks[len(sinks)-1]}
 	}
-	_, err := scan.Run(ctx, p.job, p.selection.Parts(), newReader, func(ctx context.Context, r *reader, part int) error {
-		return r.read(ctx, part)
+	order := p.job.Balance(p.selection)
+	_, err := scan.Run(ctx, p.job, len(order), newReader, func(ctx context.Context, r *reader, part int) error {
+		return r.read(ctx, order[part])
 	})
 	if err != nil {
 		return nil, err
