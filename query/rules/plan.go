@@ -26,6 +26,8 @@ type plan struct {
 	externalLabels labels.Labels
 }
 
+const tenantLabel = "tenant"
+
 func newPlan(name string, cfg TenantConfig, p parser.Parser, logger *slog.Logger) (*plan, error) {
 	if err := tenant.Validate(name); err != nil {
 		return nil, err
@@ -41,6 +43,10 @@ func newPlan(name string, cfg TenantConfig, p parser.Parser, logger *slog.Logger
 	external := labels.FromMap(cfg.ExternalLabels)
 	if !external.IsValid(model.UTF8Validation) {
 		return nil, fmt.Errorf("invalid external_labels %s", external)
+	}
+	// An Alertmanager takes alerts with equal labels for one, so one tenant could resolve another's.
+	if _, set := cfg.ExternalLabels[tenantLabel]; !set && name != tenant.Default {
+		external = labels.NewBuilder(external).Set(tenantLabel, name).Labels()
 	}
 	groups := make(map[string]*rulefmt.RuleGroups, len(paths))
 	for _, path := range paths {

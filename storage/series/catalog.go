@@ -207,8 +207,8 @@ func uniteEntries(older, newer []catalogEntry) (united []catalogEntry, changed b
 			continue
 		}
 		known := &united[len(united)-1]
-		if e.lanes&^known.lanes != 0 {
-			known.lanes, changed = known.lanes|e.lanes, true
+		if lanes := known.lanes.with(e.lanes); lanes != known.lanes {
+			known.lanes, changed = lanes, true
 		}
 		if e.row.shape.signature[1:] != known.row.shape.signature[1:] && supersedes(e.row.shape, known.row.shape) {
 			known.row, changed = e.row, true

@@ -28,7 +28,17 @@ type laneFlags uint8
 const (
 	hasDeltas laneFlags = 1 << iota
 	hasReplicas
+	// mixed marks a series that was written both as deltas and otherwise.
+	mixed
 )
+
+// with returns the flags of a series that has the lanes of both.
+func (f laneFlags) with(other laneFlags) laneFlags {
+	if (f^other)&hasDeltas != 0 {
+		f |= mixed
+	}
+	return f | other
+}
 
 func (l lane) flags() laneFlags {
 	switch l {

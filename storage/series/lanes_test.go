@@ -1,6 +1,7 @@
 package series_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -49,6 +50,31 @@ func TestDeltaThatIsNotFiniteDoesNotSpoilTheTotal(t *testing.T) {
 		f.expect(f.ever("d"), at(today-2, 1), at(today-1, math.Inf(1)), stale(today), at(today+1, 3))
 		f.expect(f.query(today+1, today+1, "d"), at(today+1, 3))
 	})
+}
+
+func TestRawDeltasLeaveOutNoCumulativeSample(t *testing.T) {
+	for _, switched := range []int64{today - 2*day + hour, today} {
+		f := newFixture(t, series.Options{})
+		cumulative, deltas := []codec.Sample{at(today-2*day, 5)}, []codec.Sample{over(switched, switched+minute, 2)}
+		f.write(named("m").with(cumulative...), named("m").deltas(deltas...), named("m", "only", "deltas").deltas(deltas...))
+		q := f.ever("m")
+		q.RawDeltas = true
+		f.inEveryState(func() {
+			selection, err := f.Select(t.Context(), q)
+			require.NoError(t, err)
+			defer selection.Close()
+			got := answer{}
+			for part := range selection.Parts() {
+				require.NoError(t, selection.Read(t.Context(), part, nil, func(i int, samples *codec.Samples) error {
+					require.Equal(t, 1, samples.Len())
+					got[fmt.Sprint(selection.Label(i, "only"), selection.Traits(i).Delta)] = text(samples.At(0))
+					return nil
+				}))
+			}
+			require.Equal(t, 3, selection.Len())
+			require.Equal(t, answer{"false": text(cumulative...), "true": text(deltas...), "deltastrue": text(deltas...)}, got)
+		})
+	}
 }
 
 func TestDeltaHistogramsAddUp(t *testing.T) {

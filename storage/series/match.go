@@ -27,7 +27,7 @@ type Query struct {
 	// Hidden includes the series that are stored under a HiddenName.
 	Hidden bool
 	// RawDeltas reads a delta series as its points (ST to T, where T may repeat) instead of as
-	// running totals, and leaves out any cumulative samples under the same labels.
+	// running totals, and selects any other samples under the same labels as a second series.
 	RawDeltas bool
 	// Grow, if set, is told by Select of each run of series that it has added, and can stop it with
 	// an error. It must not wait.

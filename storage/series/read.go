@@ -164,6 +164,9 @@ func (s *Selection) ReadExemplars(ctx context.Context, visit func(i int, exempla
 func (r *reader) readExemplars(w *wantedSeries) (exemplars []exemplar.Exemplar, err error) {
 	q := &r.selection.query
 	for p := range r.eachPiece(w) {
+		if q.RawDeltas && (p.lane == deltaLane) != (w.lanes&hasDeltas != 0) {
+			continue
+		}
 		if p.stream == 0 {
 			exemplars, err = appendExemplars(exemplars, p.cell.of(r.cells), q.Min, q.Max)
 		} else {

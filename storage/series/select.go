@@ -98,7 +98,9 @@ func (b *selectionBuilder) build(ctx context.Context, headTables []headTable, wa
 	if err := b.addHead(ctx, headTables); err != nil {
 		return err
 	}
-	b.assemble(len(days))
+	if b.assemble(len(days)); sel.query.RawDeltas {
+		sel.splitMixed()
+	}
 	return nil
 }
 
@@ -139,7 +141,7 @@ func (b *selectionBuilder) addCatalog(day rowkey.Day, bucket int, c *catalog) *g
 			at = g.place(idOfKey(e.key))
 		}
 		if int(at) == len(g.series) {
-			g.series, g.sorted = append(g.series, selected{row: e.row, key: e.key, firstDay: day}), !joins
+			g.series, g.sorted = append(g.series, selected{row: e.row, key: e.key, firstDay: day, lanes: e.lanes}), !joins
 			b.added++
 		}
 		series := &g.series[at]
@@ -168,7 +170,7 @@ func (g *groupBuilder) place(id rowkey.ID) int32 {
 }
 
 func (s *selected) describeAs(row labelRow) {
-	if s.lanes |= row.shape.lanes; row.shape != s.row.shape && supersedes(row.shape, s.row.shape) {
+	if s.lanes = s.lanes.with(row.shape.lanes); row.shape != s.row.shape && supersedes(row.shape, s.row.shape) {
 		s.row = row
 	}
 }
@@ -213,7 +215,7 @@ func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) erro
 			}
 			at := g.place(m.id)
 			if int(at) == len(g.series) {
-				g.series = append(g.series, selected{row: m.row})
+				g.series = append(g.series, selected{row: m.row, lanes: m.lane.flags()})
 				b.added++
 			}
 			b.attach(&g.series[at], m, t.view)
@@ -233,7 +235,7 @@ func (b *selectionBuilder) addHead(ctx context.Context, tables []headTable) erro
 }
 
 func (b *selectionBuilder) attach(series *selected, m headMatch, view *headView) {
-	if series.lanes |= m.lane.flags(); m.current {
+	if series.lanes = series.lanes.with(m.lane.flags()); m.current {
 		series.describeAs(m.row)
 	}
 	sel := b.selection

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,12 +94,12 @@ func (p *piece) match(found *union) *successor {
 	own := make(map[string]int, p.Len())
 	var key []byte
 	for i := range p.Len() {
-		key = p.Labels(i).Bytes(key)
+		key = strconv.AppendBool(p.Labels(i).Bytes(key), p.Traits(i).Delta)
 		own[string(key)] = i
 	}
 	for part := range found.Parts() {
 		for i, end := found.Part(part); i < end; i++ {
-			key = found.Labels(i).Bytes(key)
+			key = strconv.AppendBool(found.Labels(i).Bytes(key), found.Traits(i).Delta)
 			if number, known := own[string(key)]; known {
 				next.numbers[i], next.parts[number] = number, part
 			}
