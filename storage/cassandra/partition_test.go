@@ -45,10 +45,7 @@ func TestPartitionsStayBounded(t *testing.T) {
 func TestWritersRaceSplits(t *testing.T) {
 	eachKind(t, func(t *testing.T, a, b *Table) {
 		const writers, steps, size = 4, 25, 3000
-		nodes := []table.Table{a, b}
-		if a.schema.Conditional {
-			nodes[1] = b.AtEpoch(1) // It writes without Paxos.
-		}
+		nodes := []*Table{a, b}
 		var acknowledged sync.Map
 		var group errgroup.Group
 		for w := range writers {

@@ -58,9 +58,9 @@ func (d detail) targets(r *record) []any {
 
 // statements are the texts for one of the CQL tables that hold rows.
 type statements struct {
-	from                                 string
-	add, remove, clear, note, put, weigh string
-	swap, weighIfOpen, seal, shut, drop  string
+	from                               string
+	add, remove, clear, note, copy     string
+	swap, noteIfOpen, seal, shut, drop string
 }
 
 func statementsFor(name string) statements {
@@ -69,18 +69,17 @@ func statementsFor(name string) statements {
 	}
 	const stamped, row = "USING TIMESTAMP ?", "main = ?, apart = ?, history = ?, epoch = ?"
 	return statements{
-		from:        " FROM " + name + " WHERE ",
-		add:         update(stamped, "main = main + ?, apart = apart + ?"),
-		remove:      update(stamped, "main = main - ?, apart = apart - ?"),
-		clear:       "DELETE FROM " + name + " " + stamped + " WHERE id = ? AND key = ?",
-		note:        update(stamped, "weight = ?, dead = ?, epoch = ?, clock = ?"),
-		weigh:       update("", "weight = ?"),
-		put:         update(stamped+" AND TTL ?", row),
-		swap:        update("USING TTL ?", row) + " IF history = ?",
-		weighIfOpen: update("", "weight = ?") + " IF sealed = null",
-		seal:        update("", "sealed = true") + " IF sealed = null",
-		shut:        update(stamped, "sealed = true"),
-		drop:        "DELETE FROM " + name + " " + stamped + " WHERE id = ?",
+		from:       " FROM " + name + " WHERE ",
+		add:        update(stamped, "main = main + ?, apart = apart + ?"),
+		remove:     update(stamped, "main = main - ?, apart = apart - ?"),
+		clear:      "DELETE FROM " + name + " " + stamped + " WHERE id = ? AND key = ?",
+		note:       update(stamped, "weight = ?, dead = ?, epoch = ?, clock = ?"),
+		copy:       update(stamped+" AND TTL ?", row),
+		swap:       update("USING TTL ?", row) + " IF history = ?",
+		noteIfOpen: update("", "weight = ?") + " IF sealed = null",
+		seal:       update("", "sealed = true") + " IF sealed = null",
+		shut:       update(stamped, "sealed = true"),
+		drop:       "DELETE FROM " + name + " " + stamped + " WHERE id = ?",
 	}
 }
 

@@ -141,7 +141,7 @@ func (c *copier) add(ctx context.Context, r *record) error {
 	// The cap leaves room to write to a child that is one huge row.
 	c.weights[lane] = min(c.weights[lane]+r.rowWeight(), limit/2)
 	if c.schema.Conditional {
-		c.pending[lane].add(c.putRecord(c.names[lane], r, copyStamp))
+		c.pending[lane].add(statement{c.cql.copy, []any{copyStamp, r.ttl, r.columns[0], r.columns[1], r.history, r.epoch, c.names[lane], r.key}})
 		return nil
 	}
 	// A row can have grown past what one write holds. Nobody reads the child yet, so it can go in parts.

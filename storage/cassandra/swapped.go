@@ -13,9 +13,8 @@ import (
 	"github.com/salar/salar/storage/table"
 )
 
-// A write to a conditional table reads its rows and replaces them whole: by Paxos, or at an epoch's
-// timestamp, so no clock orders them. A row's history lets a writer whose reply was lost see
-// whether its write was applied.
+// Every write to a conditional table reads its rows and swaps them by Paxos, so no clock orders
+// them. A row's history lets a writer whose reply was lost see whether its write was applied.
 const (
 	tokenBytes   = 8
 	historyBytes = 16 * tokenBytes
@@ -23,11 +22,6 @@ const (
 	deletedSeconds = 24 * 60 * 60
 	swapRows       = 200
 )
-
-// needsPaxos is false for an Apply at an epoch, since each of its rows has one rightful writer.
-func (t *Table) needsPaxos(c *change) bool {
-	return t.schema.Conditional && (t.epoch == 0 || c.decide != nil)
-}
 
 // putSwapped makes the changes, except in lanes that are full or sealed.
 func (t *Table) putSwapped(ctx context.Context, s *share) error {
@@ -74,13 +68,10 @@ func (t *Table) swapLane(ctx context.Context, lane string, changes []*change) (c
 			level = gocql.Serial
 			continue
 		}
-		if !applied && t.needsPaxos(some[0]) {
-			applied, err = t.session.swap(ctx, batch...)
-		} else if !applied {
-			applied, err = true, t.session.write(ctx, batch...)
-		}
-		if err != nil {
-			return false, err
+		if !applied {
+			if applied, err = t.session.swap(ctx, batch...); err != nil {
+				return false, err
+			}
 		}
 		if !applied {
 			pause(ctx, conflicts)
@@ -110,26 +101,14 @@ func (t *Table) planSwap(lane string, changes []*change, records []record) (batc
 			}
 			// Nothing is taken off for a deletion, since the row stays until the next rewrite.
 			weight += max(0, next.rowWeight()-old.rowWeight())
-			if t.needsPaxos(c) {
-				batch = append(batch, statement{t.cql.swap, []any{next.ttl, next.columns[0], next.columns[1], next.history, next.epoch, lane, c.key, old.history}})
-			} else {
-				batch = append(batch, t.putRecord(lane, next, t.engine.clock.stamp(t.epoch, 0)))
-			}
+			batch = append(batch, statement{t.cql.swap, []any{next.ttl, next.columns[0], next.columns[1], next.history, next.epoch, lane, c.key, old.history}})
 		}
 		settled++
 	}
 	if len(batch) > 0 {
-		note := t.cql.weigh
-		if t.needsPaxos(changes[0]) {
-			note = t.cql.weighIfOpen
-		}
-		batch = append(batch, statement{note, []any{weight, lane, headerKey()}})
+		batch = append(batch, statement{t.cql.noteIfOpen, []any{weight, lane, headerKey()}})
 	}
 	return batch, settled, nil
-}
-
-func (t *Table) putRecord(lane string, r *record, stamp int64) statement {
-	return statement{t.cql.put, []any{stamp, r.ttl, r.columns[0], r.columns[1], r.history, r.epoch, lane, r.key}}
 }
 
 func (r *record) rowWeight() int64 {
@@ -145,7 +124,7 @@ func (t *Table) successor(c *change, old *record) (*record, error) {
 	if applied, err := c.lookBack(old.history); applied || err != nil {
 		return nil, err
 	}
-	if !t.needsPaxos(c) && t.epoch < old.epoch {
+	if t.epoch > 0 && t.epoch < old.epoch && c.decide == nil {
 		return nil, nil
 	}
 	cells, err := t.decode(nil, old)

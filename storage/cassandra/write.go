@@ -97,7 +97,7 @@ func (t *Table) commit(ctx context.Context, changes []*change) error {
 				return put(ctx, s)
 			})
 		}
-		if err == nil && !t.needsPaxos(changes[0]) {
+		if err == nil && !t.schema.Conditional {
 			err = t.confirm(ctx, first, shares)
 		}
 		for _, s := range shares {
