@@ -75,3 +75,13 @@ func TestAnAlertReachesAlertmanager(t *testing.T) {
 	awaitAlerts(t, alertmanager, 0)
 	salar.Stop()
 }
+
+func TestTenantsShareAnAlertmanager(t *testing.T) {
+	alertmanager := harness.Alertmanager(t)
+	file := filepath.Join(t.TempDir(), "rules.yml")
+	require.NoError(t, os.WriteFile(file, []byte(`groups: [{name: g, rules: [{alert: Same, expr: vector(1)}]}]`), 0o600))
+	rules := fmt.Sprintf(`{rule_files: [%q], evaluation_interval: 250ms, alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}}`, file, alertmanager.Addr)
+	harness.Salar(t, fmt.Sprintf(`rules: {default: %s, other: %s}`, rules, rules))
+	alerts := awaitAlerts(t, alertmanager, 2)
+	require.ElementsMatch(t, []string{"", "other"}, []string{alerts[0].Labels["tenant"], alerts[1].Labels["tenant"]})
+}

@@ -144,7 +144,8 @@ func (k keyspaceMaker) createKeyspace(ctx context.Context) (replication map[stri
 	if nodes[centre] == 0 {
 		return nil, fmt.Errorf("%w: set the option datacenter to one of %q", errSetUp, names)
 	}
-	factor := cmp.Or(k.at.replication, min(nodes[centre], defaultReplication))
+	// A cluster that is still starting lists too few nodes, but the URL may name them all.
+	factor := cmp.Or(k.at.replication, min(max(nodes[centre], len(k.at.hosts)), defaultReplication))
 	if factor > nodes[centre] {
 		return nil, fmt.Errorf("%w: replication is %d, and only %d nodes have joined", errSetUp, factor, nodes[centre])
 	}
