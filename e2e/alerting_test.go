@@ -77,7 +77,7 @@ func TestAnAlertReachesAlertmanager(t *testing.T) {
 }
 
 func TestTenantsShareAnAlertmanager(t *testing.T) {
-	alertmanager := harness.Alertmanager(t)
+	alertmanager := harness.Alertmanager(t, "")
 	file := filepath.Join(t.TempDir(), "rules.yml")
 	require.NoError(t, os.WriteFile(file, []byte(`groups: [{name: g, rules: [{alert: Same, expr: vector(1)}]}]`), 0o600))
 	rules := fmt.Sprintf(`{rule_files: [%q], evaluation_interval: 250ms, alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}}`, file, alertmanager.Addr)
