@@ -13,6 +13,10 @@ import (
 // maxFailures is how many adoptions or handovers may fail in a row before a node stands down.
 const maxFailures = 3
 
+// maxHandover is how many buckets go at once. Requests wait while the last of their points are
+// flushed, so a large move is made in several short steps.
+const maxHandover = 16
+
 // lessee keeps the store's buckets in step with the session's leases, and the leases even.
 type lessee struct {
 	*session
@@ -71,7 +75,7 @@ func (l *lessee) step(v *view, me *member) (acted bool, err error) {
 	case !unserved.IsEmpty():
 		return true, l.adopt(unserved)
 	case surplus > 0:
-		return true, l.handOver(v, pick(surplus, held))
+		return true, l.handOver(v, pick(min(surplus, maxHandover), held))
 	}
 	return false, nil
 }

@@ -21,7 +21,11 @@ const (
 )
 
 func (s *Store) startBackground() {
-	for range max(1, runtime.GOMAXPROCS(0)/4) {
+	flushers := max(1, runtime.GOMAXPROCS(0)/4)
+	if s.cluster != nil {
+		flushers = max(flushers, remoteWorkers/4)
+	}
+	for range flushers {
 		s.background.Go(s.relieveHead)
 	}
 	s.background.Go(func() {

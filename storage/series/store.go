@@ -130,7 +130,7 @@ func (s *Store) recover(ctx context.Context, engine table.Engine, opts Options) 
 }
 
 // remoteWorkers is how many buckets are worked on at once where most of the time goes on waiting.
-const remoteWorkers = 8
+const remoteWorkers = 16
 
 // eachBucket runs f for the buckets, on all cores.
 func (s *Store) eachBucket(ctx context.Context, buckets rowkey.BucketSet, f func(context.Context, *bucket) error) error {
