@@ -27,6 +27,8 @@ type filter struct {
 	skipsRepeats bool
 	// only, if set, holds the buckets to look in.
 	only *rowkey.BucketSet
+	// once says that the answer will be kept, so that caching what it reads would gain nothing.
+	once bool
 
 	verdicts []verdict
 	kept     []uint32

@@ -55,7 +55,7 @@ func (x *labelIndexes) get(key labelIndexKey) *labelIndex {
 
 // indexedValues returns what scan would for a query without selectors. Scan adds the values
 // found in the given buckets to the set.
-func (s *Store) indexedValues(ctx context.Context, q Query, buckets rowkey.BucketSet, label string, scan func(*rowkey.BucketSet, textSet) error) ([]string, error) {
+func (s *Store) indexedValues(ctx context.Context, q Query, buckets rowkey.BucketSet, label string, scan func(buckets *rowkey.BucketSet, first bool, found textSet) error) ([]string, error) {
 	first, last := q.days()
 	index := s.catalogs.labels.get(labelIndexKey{q.Tenant, label, first, last, buckets})
 	index.mu.Lock()
@@ -81,7 +81,7 @@ func (s *Store) indexedValues(ctx context.Context, q Query, buckets rowkey.Bucke
 	for _, value := range values {
 		set[value] = struct{}{}
 	}
-	if err := scan(&changed, set); err != nil {
+	if err := scan(&changed, seen == nil, set); err != nil {
 		return nil, err
 	}
 	if len(set) > len(values) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/common/model"
 
@@ -60,8 +61,8 @@ func (s *Store) lookUp(ctx context.Context, q Query, label string, collect func(
 	f := newFilter(&q)
 	err = s.whileServing(ctx, f, func(*tenure) (err error) {
 		if len(q.Selectors) == 0 && !q.Hidden {
-			values, err = s.indexedValues(ctx, q, f.buckets(s.layout), label, func(buckets *rowkey.BucketSet, found textSet) error {
-				f.only = buckets
+			values, err = s.indexedValues(ctx, q, f.buckets(s.layout), label, func(buckets *rowkey.BucketSet, first bool, found textSet) error {
+				f.only, f.once = buckets, first
 				return collect(f, found)
 			})
 			return err
@@ -110,20 +111,43 @@ func (s *Store) eachMatch(ctx context.Context, f *filter, visit func(s *shape, s
 		}
 		return nil
 	}
-	latest := make([]*catalog, len(s.buckets))
-	f.skipsRepeats = true
-	return s.walkCatalog(ctx, f, days, func(_ rowkey.Day, bucket int, c *catalog) error {
-		if _, known := metrics[c.metric]; known || latest[bucket] == c {
-			return nil
-		}
-		latest[bucket] = c
+	match := func(c *catalog) {
 		bound := f.bind(&c.labelTable)
 		for _, s := range c.shapes {
 			if starts := f.rows(s, bound); len(starts) > 0 {
 				visit(s, starts)
 			}
 		}
+	}
+	if f.once && len(days) > daysPerLoad {
+		return s.sweepCatalogs(ctx, f, days, match)
+	}
+	latest := make([]*catalog, len(s.buckets))
+	f.skipsRepeats = true
+	return s.walkCatalog(ctx, f, days, func(_ rowkey.Day, bucket int, c *catalog) error {
+		if _, known := metrics[c.metric]; !known && latest[bucket] != c {
+			latest[bucket] = c
+			match(c)
+		}
 		return nil
+	})
+}
+
+// sweepCatalogs visits, one at a time, each catalog that differs from its metric's on the day
+// before. Over many days one scan of each bucket is far quicker than a read for each metric.
+func (s *Store) sweepCatalogs(ctx context.Context, f *filter, days []dayEntry, visit func(*catalog)) error {
+	var visiting sync.Mutex
+	return s.eachBucket(ctx, f.buckets(s.layout), func(ctx context.Context, b *bucket) error {
+		latest := map[string]*catalog{}
+		return s.walkBucket(ctx, f.query.Tenant, b.number, days, func(_ rowkey.Day, _ int, c *catalog) error {
+			if latest[c.metric] != c {
+				latest[c.metric] = c
+				visiting.Lock()
+				defer visiting.Unlock()
+				visit(c)
+			}
+			return nil
+		})
 	})
 }
 

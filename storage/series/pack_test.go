@@ -59,6 +59,18 @@ func TestSparseBackfillsGoStraightIntoPacks(t *testing.T) {
 	f.inEveryState(func() { f.expect(f.ever("m"), samples...) })
 }
 
+func TestLookUpsOverManyDaysFindEveryValue(t *testing.T) {
+	f, samples := newFixture(t, series.Options{}), daily(200)
+	f.write(named("m", "instance", "always").with(samples...), named("m", "instance", "once").with(samples[100]), named("n", "zone", "z").with(samples[3]))
+	f.inEveryState(func() {
+		require.Equal(t, []string{"always", "once"}, f.values(f.ever(), "instance"))
+		require.Equal(t, []string{"always"}, f.values(f.query(samples[101].T, today), "instance"))
+		names, err := f.LabelNames(t.Context(), f.ever())
+		require.NoError(t, err)
+		require.Equal(t, []string{"__name__", "instance", "zone"}, names)
+	})
+}
+
 func TestBackfillRevivesNoExpiredDay(t *testing.T) {
 	f, samples := newFixture(t, series.Options{Buckets: 1, Policy: series.Policy{Retention: days(20)}}), daily(19)
 	f.write(named("m").with(samples...))
