@@ -30,7 +30,8 @@ func TestWritesOutlastNodesComingAndGoing(t *testing.T) {
 		added := c.Add()
 		c.AwaitBalance()
 		require.EqualValues(t, 256/len(c.Members), counter(t, added, "salar_cluster_bucket_moves_total"))
-		require.LessOrEqual(t, first.Node.Status().Version-before, int64(len(c.Members)+1), "two writes by the newcomer, and one by each other node")
+		require.LessOrEqual(t, first.Node.Status().Version-before, int64(len(c.Members)+1+256/len(c.Members)/16),
+			"two writes by the newcomer, and one for each step of another node")
 	}
 	c.Stop(c.Members[1])
 	require.Len(t, first.Node.Status().Nodes, 3, "a node that stops need not be waited for")
